@@ -1,0 +1,116 @@
+//go:build linux || darwin
+
+package unixlocal
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+const maxLinks = 40 // as in Linux
+
+// resolve follows the symlinks in name, which is relative to base or else to
+// the working directory, and gives each component its stored spelling. A missing
+// tail is kept. Entry differs from target if the last component is a symlink.
+func resolve(base, name string) (entry, target string, err error) {
+	if name == "" || strings.Contains(name, "\x00") {
+		return "", "", fmt.Errorf("%w: the path is empty or holds a NUL", fs.ErrInvalid)
+	}
+	target = "/"
+	switch {
+	case path.IsAbs(name):
+	case base != "":
+		target = base
+	default:
+		if base, err = unix.Getwd(); err != nil {
+			return "", "", err
+		}
+		name = base + "/" + name
+	}
+	// Not cleaned first: ".." after a symlink is the parent of its target.
+	todo := components(name)
+	for links := 0; len(todo) > 0; {
+		var found backend.Entry
+		if found, err = lookUp(target, todo[0]); err != nil {
+			return "", "", err
+		}
+		next := path.Join(target, found.Name)
+		if todo = todo[1:]; len(todo) == 0 && entry == "" {
+			entry = next
+		}
+		if found.Kind != backend.Symlink {
+			target = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", "", &dualError{unix.ELOOP.Error(), backend.ErrSymlink, unix.ELOOP}
+		}
+		if path.IsAbs(found.Target) {
+			target = "/"
+		}
+		todo = append(components(found.Target), todo...)
+	}
+	if entry == "" {
+		entry = target
+	}
+	return entry, target, nil
+}
+
+func components(name string) []string {
+	return slices.DeleteFunc(strings.Split(name, "/"), func(part string) bool { return part == "" || part == "." })
+}
+
+// lookUp returns what is at name in dir, a resolved path, under its stored name.
+func lookUp(dir, name string) (backend.Entry, error) {
+	missing := backend.Entry{Name: name}
+	fd, err := openListable(unix.AT_FDCWD, dir)
+	if isAny(err, unix.ENOENT, unix.ENOTDIR) {
+		return missing, nil
+	} else if err != nil {
+		return missing, err
+	}
+	defer release(fd)
+	entry, err := place{fd, name}.entry()
+	entry.Name = name
+	if err != nil || entry.Kind == backend.Absent || name == ".." || neverFolds(fd) {
+		return entry, err
+	}
+	names, err := readNames(fd)
+	if err != nil || slices.Contains(names, name) {
+		return entry, nil //nolint:nilerr // an ancestor need only be searchable
+	}
+	entry.Name, err = storedName(fd, entry, names)
+	return entry, err
+}
+
+// storedName picks from a directory's names the one that entry is a variant of.
+func storedName(dir int, entry backend.Entry, names []string) (string, error) {
+	sameFile := func(name string) bool {
+		other, err := place{dir, name}.entry()
+		return err == nil && other.Device == entry.Device && other.Inode == entry.Inode
+	}
+	sameCase := func(name string) bool { return strings.EqualFold(name, entry.Name) }
+	sameForm := func(name string) bool {
+		return strings.EqualFold(norm.NFC.String(name), norm.NFC.String(entry.Name))
+	}
+	// Inodes cannot tell hard links apart, and exFAT numbers each spelling anew.
+	both := func(name string) bool { return sameForm(name) && sameFile(name) }
+	for _, fits := range []func(string) bool{both, sameFile, sameCase, sameForm} {
+		if i := slices.IndexFunc(names, fits); i >= 0 && !slices.ContainsFunc(names[i+1:], fits) {
+			return names[i], nil
+		}
+	}
+	if !slices.ContainsFunc(names, sameFile) && !slices.ContainsFunc(names, sameForm) {
+		return entry.Name, nil // hidden from listings, like .zfs or an automount
+	}
+	return "", errors.New("several entries could be meant: spell the path as its directory lists it")
+}

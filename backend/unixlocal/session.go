@@ -1,0 +1,180 @@
+//go:build linux || darwin
+
+package unixlocal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/machine"
+)
+
+// Session is an open workspace on this machine. It is safe for concurrent use.
+type Session struct {
+	info    backend.Info
+	pins    []directory // one for each of info.Grants
+	threads *threads    // nil unless a user is bound
+
+	mu     sync.Mutex
+	closed bool
+	calls  sync.WaitGroup
+}
+
+var (
+	_ backend.Session   = (*Session)(nil)
+	_ backend.DirLender = (*Session)(nil)
+	_ backend.Reopener  = (*Session)(nil)
+)
+
+// Open opens the workspace at dir, which must exist. It resolves dir, the
+// grants and the read-only paths as the session's user, and writes nothing.
+func Open(dir string, opts ...backend.Option) (*Session, error) {
+	cfg := backend.NewConfig(opts...)
+	s := new(Session)
+	err := s.bind(cfg.User)
+	if err == nil {
+		err = s.threads.do(func() error { return s.pin(dir, cfg) })
+	}
+	s.info.Location = cfg.Location
+	if err == nil && cfg.Location == "" {
+		s.info.Location, err = machine.Here(s.info.Root)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Session) bind(user *backend.User) error {
+	if user != nil {
+		s.info.User, s.info.Bound = *user, true
+		s.threads = &threads{user: *user}
+		return nil
+	}
+	groups, err := os.Getgroups()
+	if err != nil {
+		return err
+	}
+	s.info.User = backend.User{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}
+	for _, group := range groups {
+		s.info.User.Groups = append(s.info.User.Groups, uint32(group))
+	}
+	return nil
+}
+
+// pin resolves the session's paths and opens its grants.
+func (s *Session) pin(dir string, cfg backend.Config) error {
+	if err := s.addGrant("", dir); err != nil {
+		return pathError("open workspace", dir, err)
+	}
+	s.info.Root = s.info.Grants[0]
+	s.info.Features = featuresOf(s.pins[0].fd)
+	for _, grant := range cfg.Grants {
+		if err := s.addGrant(s.info.Root, grant); err != nil {
+			return pathError("open grant", grant, err)
+		}
+	}
+	s.info.HostDirs = s.info.Grants
+	for _, name := range cfg.ReadOnly {
+		entry, target, err := resolve(s.info.Root, name)
+		if err != nil {
+			return pathError("resolve read-only path", name, err)
+		}
+		for _, resolved := range []string{entry, target} {
+			if !slices.Contains(s.info.ReadOnly, resolved) {
+				s.info.ReadOnly = append(s.info.ReadOnly, resolved)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Session) addGrant(base, name string) error {
+	_, resolved, err := resolve(base, name)
+	if err != nil || slices.Contains(s.info.Grants, resolved) {
+		return err
+	}
+	fd, err := openListable(unix.AT_FDCWD, resolved)
+	if err != nil {
+		return err
+	}
+	s.pins = append(s.pins, directory{resolved, fd})
+	s.info.Grants = append(s.info.Grants, resolved)
+	return nil
+}
+
+// Info describes the session. The caller must not change its slices.
+func (s *Session) Info() backend.Info { return s.info }
+
+// Close waits for the calls in progress, then releases the session's
+// descriptors and threads. Closing it again does nothing.
+func (s *Session) Close() error {
+	s.mu.Lock()
+	closed := s.closed
+	s.closed = true
+	s.mu.Unlock()
+	if closed {
+		return nil
+	}
+	s.calls.Wait()
+	s.threads.stop()
+	var err error
+	for _, pin := range s.pins {
+		err = errors.Join(err, unix.Close(pin.fd))
+	}
+	return err
+}
+
+// Reopen implements [backend.Reopener]. It fails with backend.ErrChanged if the
+// root's path no longer leads to the directory that s has open.
+func (s *Session) Reopen(ctx context.Context, opts ...backend.Option) (backend.Session, error) {
+	c, err := s.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.end()
+	other, err := Open(s.info.Root, append(slices.Clip(opts), backend.WithLocation(s.info.Location))...)
+	if err != nil {
+		return nil, err
+	}
+	was, errWas := s.statRoot()
+	is, errIs := other.statRoot()
+	err = errors.Join(errWas, errIs)
+	if err == nil && (other.info.Root != s.info.Root || !sameInode(&was, &is)) {
+		err = fmt.Errorf("%w: another directory has taken the workspace's place", backend.ErrChanged)
+	}
+	if err != nil {
+		return nil, errors.Join(pathError("reopen", s.info.Root, err), other.Close())
+	}
+	return other, nil
+}
+
+func (s *Session) statRoot() (st unix.Stat_t, err error) {
+	err = s.threads.do(func() error { return fstat(s.pins[0].fd, &st) })
+	return st, err
+}
+
+// LendDir implements [backend.DirLender]. Like List, it serves any directory
+// that the session's user may read.
+func (s *Session) LendDir(ctx context.Context, dir string, use func(fd int) error) error {
+	c, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.end()
+	return c.asUser(func() error {
+		fd, err := c.openToList(dir)
+		if err != nil {
+			return pathError("open", dir, err)
+		}
+		defer release(fd)
+		return use(fd)
+	})
+}

@@ -1,0 +1,201 @@
+//go:build linux || darwin
+
+package unixlocal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+// maxWrite bounds one system call, so that cancellation is noticed.
+const maxWrite = 1 << 20
+
+// A writer fills the file of an OpCreate or OpOverwrite. Write runs on the
+// caller's goroutine, between reads of the content.
+type writer struct {
+	*call
+	op   *backend.Op
+	fd   int // -1 unless open
+	at   place
+	left int64
+	keep metadata // what the file is to have, with Like or in place
+}
+
+func (c *call) write(op *backend.Op) (err error) {
+	content, size, err := c.openContent(op)
+	if err != nil {
+		return err
+	}
+	defer content.Close() //nolint:errcheck // every byte has been read and counted, or the write has failed
+
+	w := &writer{call: c, op: op, fd: -1, left: size}
+	defer func() {
+		if w.fd >= 0 {
+			release(w.fd)
+		}
+	}()
+	start, finish := w.create, w.finishNew
+	if op.Kind == backend.OpOverwrite {
+		start, finish = w.openInPlace, func() error { return w.finishInPlace(size) }
+	}
+	if err := c.asUser(start); err != nil {
+		return err
+	}
+	if op.Content != nil {
+		defer c.keepParents(0)
+	}
+	if err = w.fill(content); err == nil {
+		err = c.asUser(func() error {
+			if err := finish(); err != nil {
+				return err
+			}
+			fd := w.fd
+			w.fd = -1
+			return unix.Close(fd) // NFS reports a full disk only now
+		})
+	}
+	if op.Kind == backend.OpOverwrite && errors.Is(err, backend.ErrChanged) {
+		// That error would promise that the file is untouched.
+		return errors.New("the new content failed part way: " + err.Error())
+	}
+	return err
+}
+
+func (c *call) openContent(op *backend.Op) (content io.ReadCloser, size int64, err error) {
+	if op.Content == nil {
+		var f *file
+		err = c.asUser(func() (err error) {
+			f, _, err = c.openSource(op.From)
+			return err
+		})
+		if err != nil {
+			return nil, 0, err
+		}
+		return f.reader(c.ctx, op.From, c.threads), f.st.Size, nil
+	}
+	if op.Content.Open == nil || op.Content.Size < 0 {
+		return nil, 0, fmt.Errorf("%w: content needs a size and an Open function", fs.ErrInvalid)
+	}
+	c.keepParents(0)
+	if content, err = op.Content.Open(); err != nil {
+		return nil, 0, fmt.Errorf("open the content: %w", err)
+	}
+	return content, op.Content.Size, nil
+}
+
+func (w *writer) fill(content io.Reader) error {
+	var buf []byte
+	if _, direct := content.(io.WriterTo); !direct {
+		pooled := getBuffer()
+		defer buffers.Put(pooled)
+		buf = pooled[:]
+	}
+	_, err := io.CopyBuffer(w, content, buf)
+	if err == nil && w.left > 0 {
+		return fmt.Errorf("the content is %d bytes shorter than its size: %w", w.left, io.ErrUnexpectedEOF)
+	}
+	return err
+}
+
+func (w *writer) Write(p []byte) (written int, err error) {
+	if int64(len(p)) > w.left {
+		return 0, errors.New("the content is longer than its size")
+	}
+	err = w.asUser(func() error {
+		for written < len(p) {
+			if err := w.ctx.Err(); err != nil {
+				return err
+			}
+			n, err := unix.Write(w.fd, p[written:min(len(p), written+maxWrite)])
+			switch {
+			case errors.Is(err, unix.EINTR):
+			case err != nil:
+				return err
+			case n == 0:
+				return io.ErrShortWrite
+			default:
+				written += n
+			}
+		}
+		return nil
+	})
+	w.left -= int64(written)
+	return written, pathError("write", w.op.Path, err)
+}
+
+func (w *writer) create() (err error) {
+	mode := w.op.Perm
+	if w.op.Meta != nil {
+		mode = private(w.op.Meta.Mode)
+	} else if w.op.Like != "" {
+		if w.keep, err = w.readLike(w.op.Like); err != nil {
+			return err
+		}
+		mode = private(entryOf(&w.keep.st).Mode)
+	}
+	return w.makeNew(w.op, func(at place) (err error) {
+		w.at = at
+		w.fd, err = at.open(unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, unixMode(mode))
+		return err
+	})
+}
+
+// private is the mode of a file until it has its final owner and ACL. It is
+// writable because setting an extended attribute needs that.
+func private(final fs.FileMode) fs.FileMode { return final&0o400 | 0o200 }
+
+func (w *writer) finishNew() error {
+	if w.op.Meta == nil && w.op.Like == "" {
+		return nil
+	}
+	f := &file{fd: w.fd}
+	if err := fstat(f.fd, &f.st); err != nil {
+		return err
+	}
+	if w.op.Meta != nil {
+		return giveMeta(f, &f.st, *w.op.Meta)
+	}
+	if err := f.imitate(&w.keep); err != nil || w.op.Like != w.op.From {
+		return err
+	}
+	times := []unix.Timespec{w.keep.st.Atim, w.keep.st.Mtim}
+	return retry(func() error { return unix.UtimesNanoAt(w.at.dir, w.at.name, times, unix.AT_SYMLINK_NOFOLLOW) })
+}
+
+func (w *writer) openInPlace() error {
+	x, access := w.op.Expect, unix.O_RDWR
+	if x.Hash == (backend.Hash{}) {
+		access = unix.O_WRONLY
+	}
+	unhashed := x
+	unhashed.Hash = backend.Hash{} // hashed once, through the descriptor that is written
+	at, err := w.expect(w.op.Path, unhashed)
+	if err == nil {
+		err = notRegular(x.Kind)
+	}
+	if err != nil {
+		return err
+	}
+	f, err := w.openExpected(at, w.op.Path, x, access)
+	if err != nil {
+		return err
+	}
+	w.fd = f.fd
+	w.keep, err = f.privileges(w.info.User)
+	return err
+}
+
+// finishInPlace truncates last, so that a full disk cannot take the blocks that
+// the old bytes would need to go back.
+func (w *writer) finishInPlace(size int64) error {
+	if err := retry(func() error { return unix.Ftruncate(w.fd, size) }); err != nil {
+		return err
+	}
+	return (&file{fd: w.fd}).restorePrivileges(&w.keep)
+}
