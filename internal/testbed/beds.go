@@ -1,0 +1,109 @@
+package testbed
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/workhold-go/workhold/internal/quote"
+)
+
+// Bed is a mounted file system that folds letter case.
+type Bed struct {
+	// Name is exfat, ntfs, zfs or casefold.
+	Name string
+	// FoldsForm: NFC and NFD are one name too.
+	FoldsForm bool
+	// ListsLower: listings show lower case, whatever was stored.
+	ListsLower bool
+	// Links: there are hard links and symlinks.
+	Links bool
+	// Modes: chmod works.
+	Modes bool
+
+	dir string
+}
+
+// TempDir returns a new directory on the bed.
+func (b Bed) TempDir(tb testing.TB) string {
+	tb.Helper()
+	return tempDirIn(tb, b.dir)
+}
+
+// Folding runs f in a subtest on each folding bed, or only on those named. Each
+// is a child process, as with Inside. The casefold bed boots an emulated
+// machine for every call, which takes seconds, and has only BusyBox and no
+// files of the checkout; -short leaves it out.
+func Folding(t *testing.T, f func(t *testing.T, bed Bed), only ...string) {
+	t.Helper()
+	ran := 0
+	for _, bed := range []Bed{
+		{Name: "exfat"},
+		{Name: "ntfs", ListsLower: true, Links: true},
+		{Name: "zfs", FoldsForm: true, Links: true, Modes: true},
+		{Name: "casefold", FoldsForm: true, Links: true, Modes: true},
+	} {
+		if len(only) > 0 && !slices.Contains(only, bed.Name) {
+			continue
+		}
+		ran++
+		t.Run(bed.Name, func(t *testing.T) {
+			var ok bool
+			if bed.Name == "casefold" {
+				bed.dir, ok = insideVM(t)
+			} else {
+				bed.dir, ok = inside(t, "with-fs", bed.Name)
+			}
+			if ok {
+				f(t, bed)
+			}
+		})
+	}
+	if ran < len(only) {
+		t.Fatalf("not all of %q are folding beds", only)
+	}
+}
+
+// SmallDisk runs f in a subtest, in a child process, with dir on a tmpfs of that
+// many bytes.
+func SmallDisk(t *testing.T, bytes int64, f func(t *testing.T, dir string)) {
+	t.Helper()
+	t.Run("small-disk", func(t *testing.T) {
+		if dir, ok := inside(t, "with-fs", "tmpfs:"+strconv.FormatInt(bytes, 10)); ok {
+			f(t, dir)
+		}
+	})
+}
+
+func insideVM(t *testing.T) (dir string, ok bool) {
+	t.Helper()
+	const script = "in-casefold-vm"
+	if dir, ok := entered(t, script); ok {
+		return dir, true
+	}
+	if testing.Short() {
+		t.Skip("boots an emulated machine")
+	}
+	Root(t)
+	Program(t, "qemu-system-x86_64", "qemu-system-x86")
+	Program(t, "busybox", "busybox-static")
+	Program(t, "cpio", "cpio")
+	if _, err := os.Stat("/var/cache/workhold/vmlinuz"); err != nil {
+		Missing(t, "a kernel to boot", installAll)
+	}
+	programs, command := []string{executable(t)}, builtCommand(t)
+	if command != "" {
+		programs, command = append(programs, command), "/bin/"+filepath.Base(command)
+	}
+	words := slices.Concat([]string{"env"}, childEnv(t, script, command), []string{filepath.Base(programs[0])}, childFlags(t))
+	for i, word := range words {
+		words[i] = quote.Shell(word)
+	}
+	args := append([]string{"cd /tmp && " + strings.Join(words, " ")}, programs...)
+	runChild(t, script, exec.CommandContext(t.Context(), filepath.Join(RepoRoot(t), "testbeds", script), args...))
+	return "", false
+}
