@@ -1,0 +1,148 @@
+package statedir
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/quote"
+)
+
+// MarkerName is the file that marks a directory as a state root. It holds the
+// line "workhold-state VERSION" and a line with a random id.
+const MarkerName = ".workhold-state"
+
+const (
+	markerMagic   = "workhold-state "
+	markerVersion = 1
+	maxMarkerSize = 256
+)
+
+// Ensure creates the state root, its marker and Path, for this user only, so
+// that they survive a power cut. It leaves alone those that exist.
+func (d *Dir) Ensure() error {
+	marker, err := readMarker(d.Root())
+	if err != nil {
+		return err
+	}
+	if marker == "" {
+		err = d.writeMarker()
+	}
+	if err == nil {
+		err = d.mkdirAll(d.Path())
+	}
+	return d.writeError(err)
+}
+
+// Marker returns the content of the state root's marker, or nothing before the
+// first write. It lets a caller recognize this root under another path.
+func (d *Dir) Marker() (string, error) { return readMarker(d.Root()) }
+
+// readMarker returns "" for a missing marker, and for an empty one, which is
+// being written or was cut short by a crash.
+func readMarker(root string) (string, error) {
+	name := filepath.Join(root, MarkerName)
+	data, err := readSmallFile(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), err == nil && len(data) == 0:
+		return "", nil
+	case err != nil:
+		return "", refuse("cannot read the state root's marker: %w; repair that, or choose another state root", safe{err})
+	}
+	line, id, _ := strings.Cut(string(data), "\n")
+	number, ours := strings.CutPrefix(strings.TrimSpace(line), markerMagic)
+	version, err := strconv.ParseUint(number, 10, 32)
+	switch {
+	case ours && version > markerVersion:
+		return "", fmt.Errorf("the state root %s is %w (format %d); upgrade, or choose another state root", quote.Text(root), backend.ErrNewerFormat, version)
+	case !ours, err != nil, version == 0, strings.TrimSpace(id) == "":
+		return "", fmt.Errorf("%w: %s is not a state root's marker; remove it, and the next write makes a new one", backend.ErrDamaged, quote.Text(name))
+	}
+	return string(data), nil
+}
+
+func readSmallFile(name string) ([]byte, error) {
+	// Opening a FIFO would block.
+	if info, err := os.Lstat(name); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, &fs.PathError{Op: "read", Path: name, Err: backend.ErrNotRegular}
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(file, maxMarkerSize))
+	return data, errors.Join(err, file.Close())
+}
+
+// writeMarker needs no temporary name: markers have one length and one write, so
+// whichever of two racing writers comes last leaves a whole one.
+func (d *Dir) writeMarker() error {
+	if err := d.mkdirAll(d.Root()); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(filepath.Join(d.Root(), MarkerName), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(file, "%s%d\n%s\n", markerMagic, markerVersion, rand.Text())
+	if err == nil && !d.noSync {
+		err = file.Sync()
+	}
+	// Creating Path syncs the root, and with it the marker's name.
+	return errors.Join(err, file.Close())
+}
+
+func (d *Dir) mkdirAll(dir string) error {
+	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := filepath.Dir(dir)
+	if parent != dir {
+		if err := d.mkdirAll(parent); err != nil {
+			return err
+		}
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if d.noSync {
+		return nil
+	}
+	return SyncDir(parent)
+}
+
+// SyncDir makes a directory's entries survive a power cut, where the system can.
+func SyncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	if err = file.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		err = nil // this file system does not sync directories
+	}
+	return errors.Join(err, file.Close())
+}
+
+func (d *Dir) writeError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("cannot write the state root %s: %w; free some, or choose another state root", quote.Text(d.Root()), backend.ErrNoSpace)
+	}
+	return fmt.Errorf("cannot write the state root %s: %w; repair that, or choose another state root", quote.Text(d.Root()), safe{err})
+}
