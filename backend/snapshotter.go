@@ -22,9 +22,27 @@ type Snapshotter interface {
 
 // Snapshot describes one snapshot.
 type Snapshot struct {
-	ID      string
-	Label   string
-	Created time.Time
+	ID      string    `json:"id"`
+	Label   string    `json:"label"`
+	Created time.Time `json:"created"`
 	// Safety tells that it was taken by a restore, to make that undoable.
-	Safety bool
+	Safety bool `json:"safety"`
+
+	// NotCovered lists what the snapshot does not hold. It is set by the call
+	// that took the snapshot, not by List.
+	NotCovered []Omission `json:"not_covered,omitempty"`
+	// Skipped is set by the restore that took this safety snapshot. It lists the
+	// paths that the restore left as they were, though they may differ.
+	Skipped []Omission `json:"skipped,omitempty"`
 }
+
+// Omission is a path that a snapshot or a restore left out, with all below it.
+type Omission struct {
+	// Path is relative to the workspace.
+	Path   string `json:"path"`
+	Reason Reason `json:"reason"`
+}
+
+// Reason is a stable word for why a path was left out. Package snapshot lists
+// those that it gives.
+type Reason string
