@@ -1,0 +1,123 @@
+package patch
+
+import (
+	"slices"
+	"strings"
+	"unsafe"
+)
+
+// document is a file seen as lines (M1). It keeps no table of them: a position
+// is the offset at which a line starts, or the length of the text.
+type document struct {
+	text      string // the file, less its BOM
+	hasBOM    bool
+	separator byte
+}
+
+// view spares a copy of b. The string must not be used once b may change.
+func view(b []byte) string {
+	return unsafe.String(unsafe.SliceData(b), len(b)) //nolint:gosec // read-only, and no result or error keeps it
+}
+
+func (s *Section) open(file string) *document {
+	doc := &document{text: file, separator: '\n'}
+	// A diff knows only LF and takes a BOM for text. Where its first old line
+	// shows that, the file is read the same way.
+	var first hunkLine
+	if s.format == formatDiff && len(s.hunks) > 0 {
+		first = s.hunks[0].oldLine(0)
+	}
+	if first.op != '-' || !strings.HasPrefix(first.text, bom) {
+		doc.text, doc.hasBOM = strings.CutPrefix(file, bom)
+	}
+	if !strings.Contains(file, "\n") && !strings.Contains(first.text, "\r") {
+		doc.separator = '\r'
+	}
+	return doc
+}
+
+func (d *document) end() int { return len(d.text) }
+
+// lineAt returns the line that starts at pos, without its ending, and where the
+// next one starts.
+func (d *document) lineAt(pos int) (line string, next int) {
+	i := strings.IndexByte(d.text[pos:], d.separator)
+	if i < 0 {
+		return d.text[pos:], d.end()
+	}
+	next = pos + i + 1
+	return d.text[pos : next-len(d.endingBefore(next))], next
+}
+
+// lineBefore returns the line that ends at pos, and where it starts.
+func (d *document) lineBefore(pos int) (line string, start int) {
+	end := pos - len(d.endingBefore(pos))
+	start = strings.LastIndexByte(d.text[:end], d.separator) + 1
+	return d.text[start:end], start
+}
+
+// endingBefore returns the ending of the line that ends at pos, if it has one.
+func (d *document) endingBefore(pos int) string {
+	switch {
+	case pos == 0 || d.text[pos-1] != d.separator:
+		return ""
+	case d.separator == '\r':
+		return "\r"
+	case pos > 1 && d.text[pos-2] == '\r':
+		return "\r\n"
+	default:
+		return "\n"
+	}
+}
+
+func (d *document) after(pos int) int {
+	_, next := d.lineAt(pos)
+	return next
+}
+
+// forward returns the position n lines below pos, if the file reaches that far.
+func (d *document) forward(pos, n int) (int, bool) {
+	for ; n > 0 && pos < d.end(); n-- {
+		pos = d.after(pos)
+	}
+	return pos, n == 0
+}
+
+// back returns the position n lines above pos, if the file reaches that far.
+func (d *document) back(pos, n int) (int, bool) {
+	for ; n > 0 && pos > 0; n-- {
+		_, pos = d.lineBefore(pos)
+	}
+	return pos, n == 0
+}
+
+// count returns the number of lines between two positions.
+func (d *document) count(from, to int) int {
+	n := strings.Count(d.text[from:to], string(rune(d.separator)))
+	if from < to && d.text[to-1] != d.separator {
+		n++
+	}
+	return n
+}
+
+// number returns the number of the line at pos. It reads all that lies above.
+func (d *document) number(pos int) int { return d.count(0, pos) + 1 }
+
+// positions finds lines by their numbers, in one pass. The line after the last
+// is found too.
+func (d *document) positions(numbers []int) map[int]int {
+	slices.Sort(numbers)
+	found := make(map[int]int, len(numbers))
+	pos, at := 0, 1
+	for _, number := range numbers {
+		if number < 1 {
+			continue
+		}
+		var ok bool
+		if pos, ok = d.forward(pos, number-at); !ok {
+			break
+		}
+		found[number], at = pos, number
+	}
+	return found
+}

@@ -1,0 +1,230 @@
+package patch
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// This file words the refusals that depend on the file. Each is reached once
+// for a section, so it may read the whole file a few times.
+
+// origin says why a search began at pos and not at the top.
+func (p *placer) origin(s *site, pos int) string {
+	if n := len(s.found); n > 0 {
+		return fmt.Sprintf("the anchor %s on line %d", quote(s.found[n-1].text), p.doc.number(s.found[n-1].start))
+	}
+	return fmt.Sprintf("the end of the previous hunk on line %d", p.doc.number(pos)-1)
+}
+
+func (p *placer) noAnchor(s *site, a anchor) *Error {
+	lines := []string{a.text}
+	for t := exact; t <= prefix; t++ {
+		if m, ok := p.first(lines, t, 0); ok {
+			return refuse(KindNoMatch, a.line, "the anchor %s is on line %d, but it must come after %s. "+
+				"Put hunks and anchors in the order of the file, or remove this anchor.", quote(a.text), p.doc.number(m.start), p.origin(s, p.cursor))
+		}
+	}
+	var similar string
+	if number, ok := closest(p.doc, lines, 0, p.doc.number(p.cursor)); ok {
+		pos, _ := p.doc.forward(0, number-1)
+		line, _ := p.doc.lineAt(pos)
+		similar = fmt.Sprintf(" The closest is line %d: %s.", number, quote(line))
+	}
+	return refuse(KindNoMatch, a.line, "the anchor %s is not in the file.%s "+
+		"After `@@ `, copy one whole line of the file from above the change, or write `@@` alone.", quote(a.text), similar)
+}
+
+func (p *placer) noMatch(s *site, from int) *Error {
+	old := s.old
+	if s.mayDropLast(old) {
+		old = old[:len(old)-1]
+	}
+	if m, ok := p.first(old, punctuation, from); ok && s.atEnd {
+		return refuse(KindNoMatch, s.line, "the old lines, from %s on, match at line %d, but `%s` says that they end the file, which has %d lines. "+
+			"Remove that marker, or extend the hunk to the last line.", quote(old[0]), p.doc.number(m.start), endOfFile, p.doc.count(0, p.doc.end()))
+	}
+	if m, ok := p.first(old, punctuation, 0); ok {
+		advice := "Put the hunks in the order of the file, and merge hunks that share a line."
+		if len(s.found) > 0 {
+			advice = "Use an anchor from above these lines, or `@@` alone, and keep the hunks in the order of the file."
+		}
+		return refuse(KindNoMatch, s.line, "the old lines, from %s on, match at line %d, but that is before %s. %s%s",
+			quote(old[0]), p.doc.number(m.start), p.origin(s, from), advice, p.alreadyApplied(s, from))
+	}
+
+	const advice = "Copy the context and `-` lines from the file as it is now, and leave out no line between them."
+	near := p.doc.number(from)
+	if s.hint != nil {
+		near = max(near, s.hint.line)
+	}
+	probe := s.probe()
+	start, ok := closest(p.doc, old, probe.index, near)
+	if !ok {
+		return refuse(KindNoMatch, s.line, "the old lines were not found: nothing in the file's %d lines is like %s.%s Check the path, and read the file again. %s",
+			p.doc.count(0, p.doc.end()), quote(probe.text), p.alreadyApplied(s, from), advice)
+	}
+	return refuse(KindNoMatch, s.line, "the old lines were not found.%s %s%s", p.alreadyApplied(s, from), p.compare(s.hunk, old, start), advice)
+}
+
+type probe struct {
+	index int
+	text  string
+}
+
+// probe picks the old line that says most about where the hunk belongs.
+func (h *hunk) probe() (best probe) {
+	index, top := 0, 0
+	for l := range h.lines() {
+		if l.op == '+' {
+			continue
+		}
+		score := len(trim(l.text))
+		if l.op == '-' {
+			score *= 4
+		}
+		if score > top || index == 0 {
+			best, top = probe{index, l.text}, score
+		}
+		index++
+	}
+	return best
+}
+
+// alreadyApplied returns a sentence if the file holds what the hunk would make.
+func (p *placer) alreadyApplied(s *site, from int) string {
+	lines := s.newLines()
+	// What is left of a removal proves nothing unless it spans the gap.
+	spans := s.oldLine(0).op == ' ' && s.oldLine(len(s.old)-1).op == ' '
+	if !s.has('+') && (!s.has('-') || !spans) || isBlank(strings.Join(lines, "")) {
+		return ""
+	}
+	m, ok := p.first(lines, punctuation, from)
+	if !ok {
+		return ""
+	}
+	return fmt.Sprintf(" The hunk seems already applied: its result is at line %d. If so, leave it out.", p.doc.number(m.start))
+}
+
+// compare shows where old first differs from the file, if laid at line start.
+func (s *searcher) compare(h *hunk, old []string, start int) string {
+	pos, _ := s.doc.forward(0, max(start, 1)-1)
+	index := 0
+	var have string
+	for ; start >= 1 && index < len(old)-1 && pos < s.doc.end(); index++ {
+		m, ok := s.at(old[index:index+1], punctuation, pos)
+		if !ok {
+			break
+		}
+		pos = m.end
+	}
+	want := h.oldLine(index)
+	side := fmt.Sprintf("file line %d: ", start+index)
+	switch {
+	case start < 1:
+		side = "file: has no line there, above line 1"
+	case pos == s.doc.end():
+		side = fmt.Sprintf("file: ends after line %d", start+index-1)
+	default:
+		have, _ = s.doc.lineAt(pos)
+		want.text, have = fromDifference(want.text, have)
+		side += quote(have)
+	}
+	return fmt.Sprintf("The closest place starts at line %d, and first differs here:\n  patch line %d: %s\n  %s\nThe file has:\n%s",
+		max(start, 1), want.line, quote(want.text), side, s.doc.listing(pos))
+}
+
+// fromDifference drops the start of two long lines, so that the place where they
+// differ survives quoting.
+func fromDifference(a, b string) (string, string) {
+	x, y := trim(a), trim(b)
+	same := 0
+	for same < min(len(x), len(y)) && x[same] == y[same] {
+		same++
+	}
+	if max(len(a), len(b)) <= quoteWidth || same < quoteWidth/3 {
+		return a, b
+	}
+	cut := same - quoteWidth/4
+	for cut < same && !utf8.RuneStart(x[cut]) {
+		cut++
+	}
+	return "…" + x[cut:], "…" + y[cut:]
+}
+
+// listing shows the lines around pos, with their numbers.
+func (d *document) listing(pos int) string {
+	const above, total = 2, 6
+	pos, _ = d.back(pos, above)
+	first := d.number(pos)
+	width := len(strconv.Itoa(first + total))
+	var b strings.Builder
+	for number := first; number < first+total && pos < d.end(); number++ {
+		var line string
+		line, pos = d.lineAt(pos)
+		fmt.Fprintf(&b, "  %*d|%s\n", width, number, show(line, listingWidth))
+	}
+	return b.String()
+}
+
+func (p *placer) badInsertionHint(s *site) *Error {
+	cause := fmt.Sprintf("its header puts them after line %d, which is before %s", s.hint.line, p.origin(s, p.cursor))
+	if lines := p.doc.count(0, p.doc.end()); s.hint.oldCount != 0 {
+		cause = fmt.Sprintf("its header `-%d,%d` promises old lines", s.hint.line, s.hint.oldCount)
+	} else if s.hint.line > lines {
+		cause = fmt.Sprintf("its header puts them after line %d of a file with %d lines", s.hint.line, lines)
+	}
+	return refuse(KindNoMatch, s.line, "the hunk only adds lines, but %s. Add an unchanged line or two as context, "+
+		"or write `@@ -N,0 +N @@` to insert after line N. Keep the hunks in the order of the file.", cause)
+}
+
+func (p *placer) ambiguous(sites []site, rivals []rival) *Error {
+	r := rivals[0]
+	s := &sites[r.hunk-1]
+	early, late := p.doc.number(s.start), p.doc.number(r.start)
+	var b strings.Builder
+	if len(s.found) > 0 {
+		fmt.Fprintf(&b, "the hunk fits at line %d and at line %d, because its anchor %s matches line %d and line %d. "+
+			"Put another `@@ ANCHOR` line above that one, with a line that occurs once, such as the enclosing class; or add context until only one place fits.",
+			early, late, quote(s.found[0].text), p.doc.number(s.found[0].start), p.doc.number(r.top))
+	} else {
+		fmt.Fprintf(&b, "the old lines, from %s on, fit at line %d and at line %d. Add context until only one place fits; "+
+			"or start the hunk with `@@ ANCHOR`, a unique line from above the change; or name the line, as in `@@ -%[3]d +%[3]d @@`.", quote(s.old[0]), early, late)
+	}
+	for _, place := range [...]int{s.start, r.start} {
+		if above, _ := p.doc.back(place, 1); above < place {
+			line, _ := p.doc.lineAt(above)
+			fmt.Fprintf(&b, "\n  above line %d is %s", p.doc.number(place), quote(line))
+		}
+	}
+	if others := len(rivals) - 1; others > 0 {
+		fmt.Fprintf(&b, "\nHunk %d is ambiguous too (%d in all).", rivals[1].hunk, len(rivals))
+	}
+	return refuse(KindAmbiguous, s.line, "%s", b.String()).inHunk(r.hunk)
+}
+
+// checkWhole refuses a diff's Delete unless its lines are the whole file (U2).
+func (s *Section) checkWhole(doc *document) *Error {
+	const advice = "To delete a file, a diff must remove every line that it has now. Read the file again, or use `" + deleteFile + " PATH` in a V4A patch."
+	var ours, theirs []byte
+	pos := 0
+	for i := range s.hunks {
+		for l := range s.hunks[i].lines() {
+			if pos == doc.end() {
+				return refuse(KindNoMatch, l.line, "the diff removes %s, but the file ends after line %d. %s", quote(l.text), doc.number(pos)-1, advice).inHunk(i + 1)
+			}
+			have, next := doc.lineAt(pos)
+			if have != l.text && punctuation.key(have, &ours) != punctuation.key(l.text, &theirs) {
+				l.text, have = fromDifference(l.text, have)
+				return refuse(KindNoMatch, l.line, "the diff removes %s, but line %d of the file is %s. %s", quote(l.text), doc.number(pos), quote(have), advice).inHunk(i + 1)
+			}
+			pos = next
+		}
+	}
+	if pos < doc.end() {
+		have, _ := doc.lineAt(pos)
+		return refuse(KindNoMatch, s.Line, "the diff leaves out line %d of the file, %s, and all below it. %s", doc.number(pos), quote(have), advice)
+	}
+	return nil
+}

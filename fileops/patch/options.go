@@ -1,0 +1,59 @@
+package patch
+
+// Option configures [Parse] or [Section.Apply].
+type Option func(*config)
+
+type config struct {
+	firstMatch bool
+	limits     Limits
+}
+
+// WithFirstMatch gives up the refusal of a hunk that fits in several places,
+// and takes the earliest. That is often the wrong one.
+func WithFirstMatch() Option {
+	return func(c *config) { c.firstMatch = true }
+}
+
+// WithLimits sets the limits. A field that is not positive takes its default.
+func WithLimits(limits Limits) Option {
+	return func(c *config) { c.limits = limits }
+}
+
+// Limits bound the input. More than this is refused with [KindLimit].
+type Limits struct {
+	// PatchBytes bounds the text of a patch.
+	PatchBytes int64
+	// FileBytes bounds a file to which hunks are applied.
+	FileBytes int64
+	// Sections bounds the number of sections in a patch.
+	Sections int
+	// PathBytes bounds each path.
+	PathBytes int
+}
+
+// DefaultLimits allows a patch of 256 MiB and 100,000 sections, paths of 4,096
+// bytes, and hunks for a file of 1 GiB.
+func DefaultLimits() Limits {
+	return Limits{PatchBytes: 256 << 20, FileBytes: 1 << 30, Sections: 100_000, PathBytes: 4096}
+}
+
+func (c config) with(opts []Option) config {
+	for _, opt := range opts {
+		opt(&c)
+	}
+	defaults := DefaultLimits()
+	c.limits = Limits{
+		PatchBytes: positiveOr(c.limits.PatchBytes, defaults.PatchBytes),
+		FileBytes:  positiveOr(c.limits.FileBytes, defaults.FileBytes),
+		Sections:   positiveOr(c.limits.Sections, defaults.Sections),
+		PathBytes:  positiveOr(c.limits.PathBytes, defaults.PathBytes),
+	}
+	return c
+}
+
+func positiveOr[T int | int64](n, fallback T) T {
+	if n > 0 {
+		return n
+	}
+	return fallback
+}

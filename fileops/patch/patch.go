@@ -1,0 +1,153 @@
+// Package patch reads the patches that models and git write, and applies their
+// hunks to bytes. It does no I/O: package fileops joins it to a workspace.
+//
+// [Parse] takes a V4A patch ("*** Begin Patch"), Responses API operations in
+// JSON, or a unified or git diff. [Section.Apply] places each hunk by its text,
+// forgives differences in whitespace and typographic punctuation, and refuses a
+// hunk that fits nowhere or in two places. No byte outside a hunk changes. Time
+// and memory grow in proportion to the patch and the file.
+//
+// Comments cite rules such as M6 by their numbers in docs/patch-format.md.
+package patch
+
+import "strings"
+
+// Patch is a parsed patch.
+type Patch struct {
+	// Sections are in the order written. There is at least one.
+	Sections []Section
+}
+
+// Op is what a section does to its file.
+type Op uint8
+
+// The operations. A move is an Update with [Section.MoveTo] set.
+const (
+	Add Op = iota + 1
+	Update
+	Delete
+)
+
+// String returns "Add", "Update" or "Delete".
+func (op Op) String() string {
+	switch op {
+	case Add:
+		return "Add"
+	case Update:
+		return "Update"
+	case Delete:
+		return "Delete"
+	default:
+		return "no operation"
+	}
+}
+
+// ModeChange is what a git diff says of a file's execute bits.
+type ModeChange uint8
+
+// The changes of mode.
+const (
+	ModeKeep       ModeChange = iota // the patch names no mode
+	ModeRegular                      // 100644: clear execute
+	ModeExecutable                   // 100755: set execute where read is set
+)
+
+// Section is the part of a patch that concerns one file. Its methods do not
+// change it, so they are safe for concurrent use.
+type Section struct {
+	Op Op
+	// Path and MoveTo are as written. Only their length has been checked.
+	Path, MoveTo string
+	// Line is the patch line of the section's header, or 0 for a JSON operation.
+	Line int
+	Mode ModeChange
+
+	format format
+	hunks  []hunk
+	// ownEndings makes added lines keep the endings they have in the patch (U4).
+	ownEndings bool
+	config     config
+}
+
+type format uint8
+
+const (
+	formatV4A format = iota
+	formatOperation
+	formatDiff
+)
+
+// Placement tells where a hunk went, and how sure that is.
+type Placement struct {
+	// Hunk counts from 1 within the section.
+	Hunk int `json:"hunk"`
+	// Line is where the hunk's old lines start in the old file. For a hunk
+	// without any, it is the line before which the new ones go.
+	Line int `json:"line"`
+	// Tier is the loosest comparison that an anchor or the old lines needed.
+	Tier Tier `json:"tier"`
+	// HintIgnored is set if the hunk's header named another line.
+	HintIgnored bool `json:"hint_ignored,omitempty"`
+	// FirstMatch is set if [WithFirstMatch] chose between places.
+	FirstMatch bool `json:"first_match,omitempty"`
+}
+
+// Parse reads a patch, detecting its format. Every error is an [*Error]. The
+// sections remember opts for their Apply.
+func Parse(text string, opts ...Option) (*Patch, error) {
+	p := parser{config: config{}.with(opts)}
+	if limit := p.config.limits.PatchBytes; int64(len(text)) > limit {
+		return nil, refuse(KindLimit, 0, "the patch has %d bytes, over the limit of %d. Split it into smaller patches.", len(text), limit)
+	}
+	if err := p.parse(text); err != nil {
+		return nil, err
+	}
+	return &Patch{Sections: p.sections}, nil
+}
+
+// NeedsContent reports whether Apply reads the file's old bytes: it does for an
+// Update with hunks, and for a diff's Delete, which states the whole file.
+func (s *Section) NeedsContent() bool {
+	return s.Op == Update && len(s.hunks) > 0 || s.Op == Delete && s.format == formatDiff
+}
+
+// Apply returns what the file holds after the section, given what it held
+// before, and for an Update where each hunk went. An Add ignores old, a Delete
+// returns nil, and an Update without hunks returns old itself.
+//
+// Apply neither changes nor keeps old. Every error is an [*Error].
+func (s *Section) Apply(old []byte, opts ...Option) ([]byte, []Placement, error) {
+	switch {
+	case s.Op == Add:
+		return s.content(), nil, nil
+	case s.NeedsContent():
+		result, placements, err := s.edit(view(old), s.config.with(opts))
+		if err != nil {
+			return nil, nil, err.in(s)
+		}
+		return result, placements, nil
+	case s.Op == Delete:
+		return nil, nil, nil
+	default:
+		return old, nil, nil
+	}
+}
+
+func (s *Section) edit(old string, cfg config) ([]byte, []Placement, *Error) {
+	if limit := cfg.limits.FileBytes; int64(len(old)) > limit {
+		return nil, nil, refuse(KindLimit, s.Line, "the file has %d bytes, over the limit of %d for hunks. Change it with another tool.", len(old), limit)
+	}
+	if strings.IndexByte(old, 0) >= 0 {
+		return nil, nil, refuse(KindBinary, s.Line, "the file contains NUL bytes (it is binary, or UTF-16), so it takes no hunks. "+
+			"Move or delete it without hunks, or change it with another tool.")
+	}
+	doc := s.open(old)
+	if s.Op == Delete {
+		return nil, nil, s.checkWhole(doc)
+	}
+	sites, err := place(s, doc, cfg.firstMatch)
+	if err != nil {
+		return nil, nil, err
+	}
+	return render(doc, sites, s.ownEndings), report(doc, sites), nil
+}
