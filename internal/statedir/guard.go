@@ -37,8 +37,8 @@ type inspection struct {
 
 // check applies S2 to S5 and only then S6, so that a remedy never moves
 // anything into a root that is itself misplaced (S7).
-func (g guard) check(ctx context.Context) (place, error) {
-	in := inspection{guard: g, view: make(hostfs.View, 16)}
+func (g guard) check(ctx context.Context, view hostfs.View) (place, error) {
+	in := inspection{guard: g, view: view}
 	at, err := in.run(ctx)
 	if err != nil && ctx.Err() != nil {
 		return place{}, ctx.Err() // no verdict on the placement

@@ -12,7 +12,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/internal/hostfs"
@@ -38,6 +40,7 @@ type Config struct {
 type Dir struct {
 	guard  guard
 	place  place
+	proof  atomic.Pointer[proof]
 	noSync bool
 	turn   chan struct{} // held with the lock, so that goroutines queue and do not poll
 }
@@ -51,10 +54,7 @@ func Open(ctx context.Context, cfg Config, location string, guarded []string) (*
 		return nil, err
 	}
 	d := &Dir{guard: g, noSync: cfg.NoSync, turn: make(chan struct{}, 1)}
-	if d.place, err = g.check(ctx); err != nil {
-		return nil, err
-	}
-	if _, err := readMarker(d.Root()); err != nil {
+	if d.place, err = d.prove(ctx); err != nil {
 		return nil, err
 	}
 	return d, nil
@@ -62,15 +62,49 @@ func Open(ctx context.Context, cfg Config, location string, guarded []string) (*
 
 // Check repeats Open's proof against the disk as it is now.
 func (d *Dir) Check(ctx context.Context) error {
-	now, err := d.guard.check(ctx)
-	if err != nil {
-		return err
+	if last := d.proof.Load(); last != nil && ctx.Err() == nil && last.holds() {
+		return nil
 	}
-	if now != d.place {
-		return refuse("%s has moved to %s since it was opened; open the workspace again", show(d.place.dir), show(now.dir))
-	}
-	_, err = readMarker(d.Root())
+	_, err := d.prove(ctx)
 	return err
+}
+
+func (d *Dir) prove(ctx context.Context) (place, error) {
+	view := hostfs.View{}
+	at, err := d.guard.check(ctx, view)
+	if err != nil {
+		return place{}, err
+	}
+	if d.place != (place{}) && at != d.place {
+		return place{}, refuse("%s has moved to %s since it was opened; open the workspace again", show(d.place.dir), show(at.dir))
+	}
+	view.Entry(path.Join(at.root, MarkerName))
+	if _, err := readMarker(hostfs.Native(at.root)); err != nil {
+		return place{}, err
+	}
+	// What a scanned directory holds is not in the view.
+	if !slices.ContainsFunc(d.guard.dirs, func(dir guardedDir) bool { return dir.scanned }) {
+		d.proof.Store((*proof)(&view))
+	}
+	return at, nil
+}
+
+// proof is every entry that a passed check looked at. While they are the same,
+// so is the verdict, and one lstat of each is all that it costs to know.
+type proof hostfs.View
+
+func (p *proof) holds() bool {
+	view := make(hostfs.View, len(*p))
+	for name, was := range *p {
+		now := view.Entry(name)
+		if now.Err != nil || now.Kind != was.Kind || now.Device != was.Device || now.Inode != was.Inode || now.Target != was.Target {
+			return false
+		}
+		if now.Kind == backend.File && (now.Size != was.Size || !now.ModTime.Equal(was.ModTime)) {
+			return false
+		}
+	}
+	return true
 }
 
 // Root returns the resolved state root.
@@ -88,7 +122,7 @@ func newGuard(cfg Config, name string, guarded []string) (guard, error) {
 	if g.root, err = absolute(root); err != nil {
 		return g, err
 	}
-	for i, dir := range append(guarded[:len(guarded):len(guarded)], cfg.Scanned...) {
+	for i, dir := range slices.Concat(guarded, cfg.Scanned) {
 		if dir, err = absolute(dir); err != nil {
 			return g, err
 		}
