@@ -1,0 +1,77 @@
+package txn
+
+import (
+	"context"
+	"errors"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+// singleFallbacks is how often one change is adapted before all like it are:
+// each try costs a whole transaction.
+const singleFallbacks = 3
+
+// fallBack adapts a transaction that was rolled back because the file system
+// refused its method, which only trying can reveal. It reports whether to try
+// again.
+func (t *attempt) fallBack(ctx context.Context, err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok || failure.Change < 0 {
+		return false
+	}
+	c := &t.req.Changes[failure.Change]
+	crosses := errors.Is(err, backend.ErrCrossDevice)
+	switch {
+	case t.failed == backend.OpExchange && errors.Is(err, errors.ErrUnsupported):
+		t.useExchange = false
+		return true
+	case t.failed == backend.OpRename && crosses && renames(c):
+		return t.copyInstead(ctx, t.alike(c, renames))
+	case (errors.Is(err, backend.ErrMetadata) || crosses) && replaces(c): // P18; a bind-mounted file crosses
+		for _, c := range t.alike(c, replaces) {
+			c.InPlace = true
+		}
+		return true
+	}
+	return false
+}
+
+func renames(c *Change) bool { return c.renamed() }
+
+func replaces(c *Change) bool {
+	return c.From != "" && c.rewrites() && !c.InPlace && !c.Copy
+}
+
+func (t *attempt) alike(c *Change, like func(*Change) bool) []*Change {
+	if t.fallbacks++; t.fallbacks <= singleFallbacks {
+		return []*Change{c}
+	}
+	var all []*Change
+	for i := range t.req.Changes {
+		if like(&t.req.Changes[i]) {
+			all = append(all, &t.req.Changes[i])
+		}
+	}
+	return all
+}
+
+// copyInstead turns renames into copies, as between two mounts of one disk.
+func (t *attempt) copyInstead(ctx context.Context, changes []*Change) bool {
+	var names []string
+	for _, c := range changes {
+		names = append(names, c.From)
+	}
+	seen, err := observe(ctx, t.session, names, names)
+	if err != nil {
+		return false
+	}
+	for _, c := range changes {
+		if c.Copy = true; c.OldHash == (backend.Hash{}) {
+			c.OldHash, c.Strict = seen[c.From].hash, true
+		}
+		if c.validate(t.session.Info()) != nil {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,227 @@
+package txn
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+const (
+	journalMagic   = "workhold journal "
+	journalVersion = 1
+
+	stagingPrefix = ".workhold-"
+	stagingDigits = 16
+)
+
+// journal is the stored intent of one transaction.
+type journal struct {
+	ID        string   `json:"id"`
+	Grants    []text   `json:"grants"`
+	ReadOnly  []text   `json:"read_only,omitempty"`
+	UID       uint32   `json:"uid"`
+	GID       uint32   `json:"gid"`
+	Bound     bool     `json:"bound,omitempty"`
+	Worker    text     `json:"worker,omitempty"`
+	Snapshots []string `json:"snapshots,omitempty"`
+	Steps     []step   `json:"steps"`
+}
+
+type action string
+
+// The actions, in the order in which they are taken.
+const (
+	doOpen     action = "open"     // make a directory writable
+	doStage    action = "stage"    // make the new entry at Temp
+	doWrite    action = "write"    // overwrite Path in place
+	doExchange action = "exchange" // swap Path and Temp
+	doTake     action = "take"     // rename Path to Temp
+	doRmdir    action = "rmdir"
+	doMkdir    action = "mkdir"
+	doPut      action = "put"  // rename Temp to Path
+	doMeta     action = "meta" // set mode and owner
+	doSeal     action = "seal" // after the commit, make a directory read-only
+)
+
+// step is one operation that can be undone, with what recovery needs to tell
+// whether it was taken.
+type step struct {
+	Do   action `json:"do"`
+	Path text   `json:"path"`
+	Temp text   `json:"temp,omitempty"`
+	Old  mark   `json:"old,omitzero"`
+	New  mark   `json:"new,omitzero"`
+	// Moved marks the take and the put of an entry that is renamed, not replaced.
+	Moved bool `json:"moved,omitempty"`
+}
+
+// mark is how an entry is recognised: a symlink by its target, and a file by
+// its hash or, if it was never read, by its size and modification time.
+type mark struct {
+	Kind    backend.Kind `json:"kind"`
+	Hash    digest       `json:"sha256,omitzero"`
+	Target  text         `json:"target,omitempty"`
+	Size    int64        `json:"size,omitempty"`
+	Seconds int64        `json:"mtime,omitempty"`
+	Nanos   int          `json:"mtime_ns,omitempty"`
+	Inode   uint64       `json:"inode,omitempty"`
+	Mode    unixMode     `json:"mode,omitempty"`
+	UID     uint32       `json:"uid,omitempty"`
+	GID     uint32       `json:"gid,omitempty"`
+}
+
+func metaMark(kind backend.Kind, meta backend.Meta) mark {
+	return mark{Kind: kind, Mode: toUnixMode(meta.Mode), UID: meta.UID, GID: meta.GID}
+}
+
+func (m mark) meta() *backend.Meta {
+	return &backend.Meta{Mode: m.Mode.fileMode(), UID: m.UID, GID: m.GID}
+}
+
+func (m mark) modTime() time.Time { return time.Unix(m.Seconds, int64(m.Nanos)) }
+
+// unixMode is a mode as chmod takes it.
+type unixMode uint16
+
+var specialBits = [...]fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid}
+
+func toUnixMode(mode fs.FileMode) unixMode {
+	m := unixMode(mode & fs.ModePerm)
+	for i, bit := range specialBits {
+		if mode&bit != 0 {
+			m |= 0o1000 << i
+		}
+	}
+	return m
+}
+
+func (m unixMode) fileMode() fs.FileMode {
+	mode := fs.FileMode(m).Perm()
+	for i, bit := range specialBits {
+		if m&(0o1000<<i) != 0 {
+			mode |= bit
+		}
+	}
+	return mode
+}
+
+// text is any bytes. JSON holds only UTF-8, so the rest is percent-encoded.
+type text string
+
+func (t text) MarshalText() ([]byte, error) {
+	out := make([]byte, 0, len(t))
+	for s := string(t); s != ""; {
+		r, size := utf8.DecodeRuneInString(s)
+		if r == '%' || (r == utf8.RuneError && size == 1) {
+			out = fmt.Appendf(out, "%%%02X", s[0])
+		} else {
+			out = append(out, s[:size]...)
+		}
+		s = s[size:]
+	}
+	return out, nil
+}
+
+func (t *text) UnmarshalText(data []byte) error {
+	s, err := url.PathUnescape(string(data))
+	*t = text(s)
+	return err
+}
+
+func convert[To, From ~string](from []From) []To {
+	to := make([]To, len(from))
+	for i, s := range from {
+		to[i] = To(s)
+	}
+	return to
+}
+
+type digest backend.Hash
+
+func (d digest) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, d[:]), nil }
+
+func (d *digest) UnmarshalText(data []byte) error {
+	if len(data) != hex.EncodedLen(len(d)) {
+		return errors.New("a hash of the wrong length")
+	}
+	_, err := hex.Decode(d[:], data)
+	return err
+}
+
+func (j *journal) encode() ([]byte, error) {
+	body, err := json.Marshal(j)
+	if err != nil {
+		return nil, err
+	}
+	body = append(body, '\n')
+	return append(fmt.Appendf(nil, "%s%d %x\n", journalMagic, journalVersion, sha256.Sum256(body)), body...), nil
+}
+
+func decodeJournal(data []byte) (*journal, error) {
+	header, body, _ := bytes.Cut(data, []byte("\n"))
+	fields, ok := strings.CutPrefix(string(header), journalMagic)
+	number, sum, _ := strings.Cut(fields, " ")
+	version, err := strconv.Atoi(number)
+	switch {
+	case !ok || err != nil || version < 1:
+		return nil, fmt.Errorf("%w: it has no header", backend.ErrDamaged)
+	case version > journalVersion:
+		return nil, fmt.Errorf("%w: it has version %d, and this one reads up to %d", backend.ErrNewerFormat, version, journalVersion)
+	case sum != fmt.Sprintf("%x", sha256.Sum256(body)):
+		return nil, fmt.Errorf("%w: its checksum is wrong", backend.ErrDamaged)
+	}
+	j := new(journal)
+	if err = json.Unmarshal(body, j); err == nil {
+		err = j.validate()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", backend.ErrDamaged, err)
+	}
+	return j, nil
+}
+
+// validate holds recovery to the journal's own grants, and lets it remove
+// nothing by name but staging names.
+func (j *journal) validate() error {
+	if j.ID == "" || strings.Trim(j.ID, "0123456789abcdef") != "" {
+		return errors.New("its id is not hexadecimal")
+	}
+	info := backend.Info{Grants: convert[string](j.Grants), ReadOnly: convert[string](j.ReadOnly)}
+	if len(info.Grants) == 0 || slices.ContainsFunc(info.Grants, func(g string) bool { return !backend.ValidPath(g) }) {
+		return errors.New("its grants are not paths")
+	}
+	for i, s := range j.Steps {
+		err := info.CheckWrite(string(s.Path))
+		switch s.Do {
+		case doStage, doExchange, doTake, doPut:
+			if err = errors.Join(err, info.CheckWrite(string(s.Temp))); !isStagingName(path.Base(string(s.Temp))) {
+				err = errors.New("it has no staging name")
+			}
+		case doOpen, doWrite, doRmdir, doMkdir, doMeta, doSeal:
+		default:
+			err = fmt.Errorf("unknown action %q", s.Do)
+		}
+		if err != nil {
+			return fmt.Errorf("step %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func isStagingName(name string) bool {
+	digits, ok := strings.CutPrefix(name, stagingPrefix)
+	return ok && len(digits) == stagingDigits
+}

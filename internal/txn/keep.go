@@ -1,0 +1,119 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+// Why something was saved. The place follows each in a message.
+const (
+	whyOriginal = "someone else has changed it, so it was left as it is; the original is saved at"
+	whyUnknown  = "someone else has changed it, so it was left as it is; what was staged beside it is saved at"
+	whyLate     = "someone else wrote to the new file while it was being rolled back; that is saved at"
+	whyTorn     = "it was being written in place, and has its old bytes again; what was found there is saved at"
+)
+
+// leave reports a path that stays as someone else made it.
+func (u *undoer) leave(s numbered, reason string) error {
+	u.kept = append(u.kept, Kept{Path: s.path, Reason: reason})
+	return nil
+}
+
+// evacuate moves what is at a step's staging name to the state directory (P20).
+func (u *undoer) evacuate(ctx context.Context, s numbered, temp sighting, reason string) error {
+	u.settled[s.Temp] = true
+	var saved string
+	var err error
+	switch temp.Kind {
+	case backend.File:
+		saved, temp.hash, err = u.saveFile(ctx, s.temp, s.Path)
+	case backend.Symlink:
+		saved, _, err = u.store.save(u.journal.ID, s.Path+".symlink", strings.NewReader(temp.Target))
+	default:
+		err = fs.ErrPermission
+	}
+	if errors.Is(err, fs.ErrPermission) { // what cannot be read stays where it is
+		u.kept = append(u.kept, Kept{Path: s.path, Saved: s.temp, Reason: reason})
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	u.kept = append(u.kept, Kept{Path: s.path, Saved: saved, Reason: reason})
+	_, err = u.session.Apply(ctx, backend.Op{Kind: backend.OpRemove, Path: s.temp, Expect: temp.expect()})
+	return err
+}
+
+func (u *undoer) saveFile(ctx context.Context, name string, original text) (saved string, hash backend.Hash, err error) {
+	err = u.session.Read(ctx, []string{name}, func(_ int, file backend.Entry, content io.Reader) error {
+		if err = file.Err; err == nil {
+			saved, hash, err = u.store.save(u.journal.ID, original, content)
+		}
+		return err
+	})
+	return saved, hash, err
+}
+
+// undoWrites puts the old bytes back into files that were written in place (P18).
+func (u *undoer) undoWrites(ctx context.Context) error {
+	steps, seen, err := u.look(ctx, doWrite)
+	for _, s := range steps {
+		if err == nil && !seen[s.path].is(s.Old) {
+			err = u.undoWrite(ctx, s, seen[s.path])
+		}
+	}
+	return err
+}
+
+func (u *undoer) undoWrite(ctx context.Context, s numbered, at sighting) error {
+	backup := u.store.backup(s.n, true)
+	old, err := os.Open(backup)
+	if errors.Is(err, fs.ErrNotExist) { // the write never began
+		return u.leave(s, "someone else has changed it, so it was left as it is")
+	} else if err != nil {
+		return err
+	}
+	defer old.Close() //nolint:errcheck // only read
+	info, err := old.Stat()
+	if err != nil {
+		return err
+	}
+	open := func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(old, 0, info.Size())), nil }
+	if hash, err := HashOf(old); err != nil {
+		return err
+	} else if hash != backend.Hash(s.Old.Hash) {
+		return fmt.Errorf("%w: %s no longer holds the old bytes of %s", backend.ErrDamaged, quoted(backup), quoted(s.path))
+	}
+
+	// A torn write looks like another writer's, unless ours is known to have ended.
+	ended := u.swapping || (u.certain && s.n != u.torn)
+	switch {
+	case at.is(s.New), at.hash != backend.Hash{} && s.n == u.torn:
+	case at.hash == backend.Hash{}, at.Inode != s.Old.Inode, ended:
+		content, _ := open()
+		saved, _, err := u.store.save(u.journal.ID, s.Path, content)
+		if err == nil {
+			u.kept = append(u.kept, Kept{Path: s.path, Saved: saved, Reason: whyOriginal})
+		}
+		return err
+	default:
+		var saved string
+		if saved, at.hash, err = u.saveFile(ctx, s.path, s.Path); err != nil {
+			return err
+		}
+		u.kept = append(u.kept, Kept{Path: s.path, Saved: saved, Reason: whyTorn, Restored: true})
+	}
+	ops := []backend.Op{{Kind: backend.OpOverwrite, Path: s.path, Expect: at.expect(), Content: &backend.Content{Size: info.Size(), Open: open}}}
+	if u.store.sync {
+		ops = append(ops, syncOps([]string{s.path})...)
+	}
+	_, err = u.session.Apply(ctx, ops...)
+	return err
+}

@@ -1,0 +1,358 @@
+package txn
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/lookup"
+)
+
+// undoer takes a journal's steps back, last kind first. For each kind it looks
+// at the tree, then acts under preconditions on what is still ours. Whatever
+// cannot go back is saved and reported, and nobody else's file is touched.
+type undoer struct {
+	*Engine
+	journal *journal
+	// The first taken steps may have been taken. If certain, they all were,
+	// though step number torn perhaps only in part.
+	taken   int
+	certain bool
+	torn    int
+
+	// arriving tells that every original had left, so entries may have arrived.
+	arriving bool
+	// swapping tells that some original had left, so every write had ended.
+	swapping bool
+	// returned holds the staging names to which a new entry has gone back.
+	returned map[string]mark
+	// settled holds the staging names that need no more attention.
+	settled map[text]bool
+	kept    []Kept
+}
+
+// numbered is a step with its place in the journal.
+type numbered struct {
+	step
+	n          int
+	path, temp string
+}
+
+// remedy is an operation, and what to do if it meets a conflict.
+type remedy struct {
+	op        backend.Op
+	otherwise func() error
+}
+
+func (u *undoer) run(ctx context.Context) error {
+	u.returned, u.settled = map[string]mark{}, map[text]bool{}
+	for _, undo := range []func(context.Context) error{
+		u.survey, u.undoMeta, u.undoPuts, u.undoMkdirs, u.undoRmdirs, u.undoTakes, u.undoExchanges,
+		u.undoStages, // before the writes, to give a full disk its space back
+		u.undoWrites, u.undoOpens, u.syncAll,
+	} {
+		if err := undo(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// look returns the steps of one kind, last first, and what is at their paths.
+func (u *undoer) look(ctx context.Context, do action) ([]numbered, map[string]sighting, error) {
+	var steps []numbered
+	var names, hashed []string
+	for n, s := range slices.Backward(u.journal.Steps[:u.taken]) {
+		if s.Do != do {
+			continue
+		}
+		steps = append(steps, numbered{s, n, string(s.Path), string(s.Temp)})
+		if names = append(names, string(s.Path)); s.Temp != "" {
+			names = append(names, string(s.Temp), path.Dir(string(s.Temp)))
+		}
+		if s.Old.Hash != (digest{}) || s.New.Hash != (digest{}) {
+			if hashed = append(hashed, string(s.Path)); do == doExchange {
+				hashed = append(hashed, string(s.Temp))
+			}
+		}
+	}
+	seen, err := observe(ctx, u.session, names, hashed)
+	if err != nil || !u.certain {
+		return steps, seen, err
+	}
+	for _, s := range steps {
+		// Someone has moved the directory, perhaps for a moment only. Keep the
+		// journal, so that recovery looks once more.
+		if dir := path.Dir(s.temp); s.temp != "" && s.n != u.torn && seen[dir].Kind != backend.Dir {
+			return nil, nil, &fs.PathError{Op: "roll back in", Path: dir, Err: backend.ErrChanged}
+		}
+	}
+	return steps, seen, nil
+}
+
+func (u *undoer) apply(ctx context.Context, remedies []remedy) error {
+	ops := make([]backend.Op, len(remedies))
+	for i, r := range remedies {
+		ops[i] = r.op
+	}
+	conflicts, err := u.applyAll(ctx, ops)
+	for i, r := range remedies {
+		if err == nil && conflicts[i] && r.otherwise != nil {
+			err = r.otherwise()
+		}
+	}
+	return err
+}
+
+// survey finds how far the transaction got. Until every original has left, an
+// entry that looks like a new one may be an original under another spelling.
+func (u *undoer) survey(ctx context.Context) error {
+	if u.arriving = true; u.certain {
+		return nil
+	}
+	for _, do := range []action{doExchange, doTake} {
+		steps, seen, err := u.look(ctx, do)
+		if err != nil {
+			return err
+		}
+		for _, s := range steps {
+			at, temp := seen[s.path], seen[s.temp]
+			left := temp.present()
+			if do == doExchange {
+				left = left && !temp.is(s.New) && !at.is(s.Old)
+			}
+			u.swapping = u.swapping || left
+			gone := s.Moved && (!at.is(s.Old) || at.Spelling == backend.SpellingOther)
+			u.arriving = u.arriving && (left || gone)
+		}
+	}
+	return nil
+}
+
+func (u *undoer) undoMeta(ctx context.Context) error  { return u.resetMeta(ctx, doMeta) }
+func (u *undoer) undoOpens(ctx context.Context) error { return u.resetMeta(ctx, doOpen) }
+
+func (u *undoer) resetMeta(ctx context.Context, do action) error {
+	steps, seen, err := u.look(ctx, do)
+	if err != nil {
+		return err
+	}
+	var remedies []remedy
+	for _, s := range steps {
+		if at := seen[s.path]; at.has(s.New) && (u.arriving || !s.Moved) {
+			remedies = append(remedies, remedy{op: backend.Op{Kind: backend.OpSetMeta, Path: s.path, Expect: at.expect(), Meta: s.Old.meta()}})
+		}
+	}
+	return u.apply(ctx, remedies)
+}
+
+func (u *undoer) undoPuts(ctx context.Context) error {
+	if !u.arriving {
+		return nil
+	}
+	steps, seen, err := u.look(ctx, doPut)
+	if err != nil {
+		return err
+	}
+	var remedies []remedy
+	for i, s := range steps {
+		at, temp := seen[s.path], seen[s.temp]
+		left := func() error { return u.leave(s, "someone else has written it, so it was left as it is") }
+		switch {
+		case !at.present():
+		case temp.present() && !lookup.SameInode(at.Entry, temp.Entry):
+			// Puts go in order, so only the first that is not over can be half made.
+			if (i == len(steps)-1 || !seen[steps[i+1].temp].present()) && u.placeholder(at) {
+				remedies = append(remedies, removeEmpty(s.path))
+			}
+		case !at.is(s.New):
+			u.settled[s.Temp] = s.Moved
+			err = left()
+		default:
+			if temp.present() { // linked, and not yet unlinked
+				remedies = append(remedies, remedy{op: backend.Op{Kind: backend.OpRemove, Path: s.temp, Expect: temp.expect()}})
+			}
+			u.returned[s.temp] = s.New
+			remedies = append(remedies, remedy{backend.Op{Kind: backend.OpSetAside, Path: s.path, To: s.temp, Expect: at.expect()}, left})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return u.apply(ctx, remedies)
+}
+
+// placeholder reports whether the entry may be the empty file that the last
+// fallback of a no-replace rename makes (P19).
+func (u *undoer) placeholder(at sighting) bool {
+	features := u.session.Info().Features
+	return !u.certain && !features.NoReplace && !features.HardLinks && at.Kind == backend.File && at.Size == 0
+}
+
+func removeEmpty(name string) remedy {
+	return remedy{op: backend.Op{Kind: backend.OpRemove, Path: name, Expect: backend.Expect{Kind: backend.File, Hash: sha256.Sum256(nil)}}}
+}
+
+func (u *undoer) undoMkdirs(ctx context.Context) error {
+	if !u.arriving {
+		return nil
+	}
+	steps, seen, err := u.look(ctx, doMkdir)
+	if err != nil {
+		return err
+	}
+	var remedies []remedy
+	for _, s := range steps {
+		if seen[s.path].Kind == backend.Dir {
+			remedies = append(remedies, remedy{
+				backend.Op{Kind: backend.OpRemove, Path: s.path, Expect: backend.Expect{Kind: backend.Dir}},
+				func() error { return u.leave(s, "this new directory holds someone else's files, so it was left") },
+			})
+		}
+	}
+	return u.apply(ctx, remedies)
+}
+
+func (u *undoer) undoRmdirs(ctx context.Context) error {
+	steps, seen, err := u.look(ctx, doRmdir)
+	if err != nil {
+		return err
+	}
+	var remedies []remedy
+	for _, s := range steps {
+		at, meta := seen[s.path], s.Old.meta()
+		if at.Kind != backend.Dir {
+			remedies = append(remedies, remedy{
+				backend.Op{Kind: backend.OpMkdir, Path: s.path, Perm: ownerAll},
+				func() error { return u.leave(s, "this directory cannot come back, as something else is in its place") },
+			})
+		}
+		// It is still 0700 if an earlier undo was killed between these two.
+		if at.Kind != backend.Dir || at.Mode.Perm() == ownerAll {
+			remedies = append(remedies, remedy{op: backend.Op{Kind: backend.OpSetMeta, Path: s.path, Expect: backend.Expect{Kind: backend.Dir}, Meta: meta}})
+		}
+	}
+	return u.apply(ctx, remedies)
+}
+
+func (u *undoer) undoTakes(ctx context.Context) error {
+	steps, seen, err := u.look(ctx, doTake)
+	if err != nil {
+		return err
+	}
+	var remedies []remedy
+	for _, s := range steps {
+		at, temp := seen[s.path], seen[s.temp]
+		switch {
+		case !temp.present():
+			u.missing(s, seen)
+		case lookup.SameInode(at.Entry, temp.Entry) && at.Links > 1: // an earlier undo linked it, and was killed
+			remedies = append(remedies, remedy{op: backend.Op{Kind: backend.OpRemove, Path: s.temp, Expect: temp.expect()}})
+		default:
+			if u.placeholder(at) {
+				remedies = append(remedies, removeEmpty(s.path))
+			}
+			remedies = append(remedies, remedy{
+				backend.Op{Kind: backend.OpRename, Path: s.temp, To: s.path, Expect: temp.expect()},
+				func() error { return u.evacuate(ctx, s, temp, whyOriginal) },
+			})
+		}
+	}
+	return u.apply(ctx, remedies)
+}
+
+func (u *undoer) undoExchanges(ctx context.Context) error {
+	steps, seen, err := u.look(ctx, doExchange)
+	if err != nil {
+		return err
+	}
+	var remedies []remedy
+	for _, s := range steps {
+		at, temp := seen[s.path], seen[s.temp]
+		evacuate := func() error { return u.evacuate(ctx, s, temp, whyOriginal) }
+		switch {
+		case !temp.present():
+			u.missing(s, seen)
+		case !u.certain && (temp.is(s.New) || at.is(s.Old)): // never swapped, or swapped back
+		case at.is(s.New) && (u.certain || temp.is(s.Old)):
+			u.returned[s.temp] = s.New
+			remedies = append(remedies, remedy{backend.Op{Kind: backend.OpExchange, Path: s.path, To: s.temp, Expect: at.expect()}, evacuate})
+		case u.certain || temp.is(s.Old):
+			err = evacuate()
+		default: // half staged, or another writer's bytes caught by the swap
+			err = u.evacuate(ctx, s, temp, whyUnknown)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return u.apply(ctx, remedies)
+}
+
+// missing handles an original that is not at its staging name: it never left,
+// or has gone back, or else someone has been here since.
+func (u *undoer) missing(s numbered, seen map[string]sighting) {
+	switch at := seen[s.path]; {
+	case at.is(s.Old), u.settled[s.Temp], at.present() && u.written(s, at):
+	case seen[path.Dir(s.temp)].Kind != backend.Dir:
+		_ = u.leave(s, fmt.Sprintf("its directory has been moved or removed; the original may be in it as %s", path.Base(s.temp)))
+	default:
+		_ = u.leave(s, "someone else has changed it, so it was left as it is")
+	}
+}
+
+// written reports whether a write step is for the same file, and will report on it.
+func (u *undoer) written(s numbered, at sighting) bool {
+	return s.Do == doTake && slices.ContainsFunc(u.journal.Steps[:s.n], func(w step) bool { return w.Do == doWrite && w.Old.Inode == at.Inode })
+}
+
+func (u *undoer) undoStages(ctx context.Context) error {
+	steps, seen, err := u.look(ctx, doStage)
+	if err != nil {
+		return err
+	}
+	var remedies []remedy
+	for _, s := range steps {
+		temp := seen[s.temp]
+		if !temp.present() || u.settled[s.Temp] {
+			continue
+		}
+		// What has been at a real path may hold a late write.
+		expect, wasLive := temp.expect(), false
+		if ours, ok := u.returned[s.temp]; ok {
+			expect, wasLive = ours.expect(), true
+		}
+		remedies = append(remedies, remedy{backend.Op{Kind: backend.OpRemove, Path: s.temp, Expect: expect}, func() error {
+			if wasLive {
+				return u.evacuate(ctx, s, temp, whyLate)
+			}
+			return u.leave(s, "could not remove the staged copy "+quoted(s.temp))
+		}})
+	}
+	return u.apply(ctx, remedies)
+}
+
+func (u *undoer) syncAll(ctx context.Context) error {
+	if !u.store.sync {
+		return nil
+	}
+	var names []string
+	for _, s := range u.journal.Steps[:u.taken] {
+		// Unlike touched, this leaves it to the backend to find which are gone.
+		names = append(names, touched([]step{s})...)
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	seen, err := observe(ctx, u.session, names, nil)
+	if err != nil {
+		return err
+	}
+	_, err = u.applyAll(ctx, syncOps(slices.DeleteFunc(names, func(name string) bool {
+		return seen[name].Kind != backend.Dir && seen[name].Kind != backend.File
+	})))
+	return err
+}
