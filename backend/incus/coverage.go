@@ -1,0 +1,137 @@
+package incus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/quote"
+)
+
+// checkPool refuses a restore on ZFS, which returns only to the newest snapshot:
+// it would fail, or destroy the safety snapshot. TrueNAS pools are ZFS too.
+func (s *Snapshotter) checkPool(ctx context.Context, rec *record) error {
+	for _, dev := range rec.Devices {
+		if dev.Type != "disk" || dev.Path != "/" {
+			continue
+		}
+		var pool struct {
+			Driver string `json:"driver"`
+		}
+		if err := s.instance.client.get(ctx, "/1.0/storage-pools/"+url.PathEscape(dev.Pool), nil, &pool); err != nil {
+			return fmt.Errorf("cannot tell whether pool %s is ZFS: %w", printable(dev.Pool), err)
+		}
+		if pool.Driver == "zfs" || pool.Driver == "truenas" {
+			return fmt.Errorf(`%w: pool %s is ZFS, where a restore would destroy the safety snapshot; use file snapshots, or "incus copy" the snapshot to a new instance`,
+				errors.ErrUnsupported, printable(dev.Pool))
+		}
+		return nil
+	}
+	return errors.New("cannot tell whether its pool is ZFS: it has no root disk")
+}
+
+// reasonMount is package snapshot's word for the same thing.
+const reasonMount backend.Reason = "mount_point"
+
+// checkCovered refuses directories that a snapshot of the root disk would leave
+// out, by the devices of the instance now and of any other record. It returns
+// the mounts inside the workspace, which are left out too.
+func (s *Snapshotter) checkCovered(ctx context.Context, now *record, others ...*record) ([]backend.Omission, error) {
+	var dirs []string
+	for _, dir := range s.dirs {
+		if !path.IsAbs(dir) || strings.Contains(dir, "\x00") {
+			return nil, fmt.Errorf("%w: %q is not an absolute path in the instance", fs.ErrInvalid, dir)
+		}
+		dirs = append(dirs, path.Clean(dir))
+	}
+	var inside view
+	if now.running() {
+		var err error
+		if inside, err = s.lookInside(ctx); err != nil {
+			return nil, err
+		}
+	}
+	copy(dirs, inside.dirs)
+
+	mounts := map[string]string{} // from where to what
+	for _, mount := range inside.mounts {
+		mounts[mount] = "the mount " + printable(mount)
+	}
+	for _, rec := range append(others, now) {
+		for name, dev := range rec.Devices {
+			if dev.Type == "disk" {
+				mounts[path.Join("/", dev.Path)] = "the attached disk " + printable(name)
+			}
+		}
+	}
+	delete(mounts, "/")
+
+	var omitted []backend.Omission
+	for _, mount := range slices.Sorted(maps.Keys(mounts)) {
+		for i, dir := range dirs {
+			if within(mount, dir) {
+				return nil, notCovered(s.dirs[i], mounts[mount])
+			}
+		}
+		rel, ok := strings.CutPrefix(mount, strings.TrimSuffix(dirs[0], "/")+"/")
+		if ok && !slices.ContainsFunc(omitted, func(o backend.Omission) bool { return within(o.Path, rel) }) {
+			omitted = append(omitted, backend.Omission{Path: rel, Reason: reasonMount})
+		}
+	}
+	return omitted, nil
+}
+
+// within reports whether name is dir or below it. Dir is not "/".
+func within(dir, name string) bool { return strings.HasPrefix(name+"/", dir+"/") }
+
+func notCovered(dir, where string) error {
+	return fmt.Errorf("%w: %s is on %s, which the instance's own snapshots leave out; use file snapshots",
+		errors.ErrUnsupported, quote.Text(dir), where)
+}
+
+// view is what only the instance can tell: where symlinks lead, and what it has
+// mounted itself, such as a tmpfs that a restart would empty.
+type view struct{ dirs, mounts []string }
+
+// viewScript prints each argument, resolved as far as it exists, and then the
+// mount table. It uses only what the shell has built in.
+const viewScript = `for whole; do
+	d=$whole
+	until cd -P "$d/" 2>/dev/null; do [ "$d" ] || exit; d=${d%/*}; done
+	printf '%s\0' "$PWD${whole#"$d"}"
+done
+while IFS= read -r line; do printf '%s\n' "$line"; done </proc/self/mounts`
+
+// lookInside gives an empty view of an instance whose shell does not work: that
+// is when a restore is needed most.
+func (s *Snapshotter) lookInside(ctx context.Context) (view, error) {
+	out, err := s.instance.run(ctx, append([]string{shell, "-c", viewScript, shell}, s.dirs...)...)
+	_, failed := errors.AsType[exitError](err)
+	_, refused := errors.AsType[*refusal](err)
+	if err != nil && !failed && !refused {
+		return view{}, err
+	}
+	return parseView(out), nil
+}
+
+func parseView(out string) view {
+	fields := strings.Split(out, "\x00")
+	var v view
+	for _, dir := range fields[:len(fields)-1] {
+		v.dirs = append(v.dirs, path.Join("/", dir))
+	}
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	for line := range strings.Lines(fields[len(fields)-1]) {
+		if columns := strings.Split(line, " "); len(columns) > 2 && path.IsAbs(columns[1]) {
+			v.mounts = append(v.mounts, unescape.Replace(columns[1]))
+		}
+	}
+	return v
+}

@@ -1,0 +1,232 @@
+package incus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+const (
+	shell = "/bin/sh"
+	// killGrace is how long Wait listens, after Kill, for word that the process
+	// has ended.
+	killGrace = 2 * time.Second
+)
+
+// exitError is a status other than 0.
+type exitError int
+
+func (e exitError) Error() string {
+	if e == 126 || e == 127 {
+		return fmt.Sprintf("exit status %d; the instance needs a working %s", int(e), shell)
+	}
+	return fmt.Sprintf("exit status %d", int(e))
+}
+
+// process is a command in an instance, behind four websockets.
+type process struct {
+	control, stdin *websocket.Conn
+	stdout, stderr *io.PipeReader
+
+	// ctx is the process's own: a cancelled read or write closes its socket.
+	ctx     context.Context
+	release context.CancelFunc
+	kill    func()
+	readers sync.WaitGroup
+	killed  chan struct{}
+	done    chan struct{} // closed once result is set
+	result  error
+}
+
+func (i *Instance) exec(ctx context.Context, user backend.User, command ...string) (*process, error) {
+	// Both ids are always sent: each defaults to root's.
+	op, err := i.client.begin(ctx, http.MethodPost, i.path()+"/exec", struct {
+		Command     []string `json:"command"`
+		User        uint32   `json:"user"`
+		Group       uint32   `json:"group"`
+		Cwd         string   `json:"cwd"`
+		Websockets  bool     `json:"wait-for-websocket"`
+		Interactive bool     `json:"interactive"`
+	}{Command: command, User: user.UID, Group: user.GID, Cwd: "/", Websockets: true})
+	if err != nil {
+		return nil, err
+	}
+	// The command starts once its streams are connected, so control goes first:
+	// without it nothing could end the process.
+	control, err := i.client.attach(ctx, op, "control")
+	if err != nil {
+		return nil, err
+	}
+	var streams [3]*websocket.Conn
+	var dials errgroup.Group
+	for fd, name := range [...]string{"0", "1", "2"} {
+		dials.Go(func() (err error) {
+			streams[fd], err = i.client.attach(ctx, op, name)
+			return err
+		})
+	}
+	err = dials.Wait()
+	hangUp := func() {
+		for _, conn := range append([]*websocket.Conn{control}, streams[:]...) {
+			if conn != nil {
+				_ = conn.CloseNow()
+			}
+		}
+	}
+	if err != nil {
+		hangUp()
+		return nil, err
+	}
+
+	p := &process{control: control, stdin: streams[0], done: make(chan struct{}), killed: make(chan struct{})}
+	p.ctx, p.release = context.WithCancel(context.WithoutCancel(ctx))
+	p.stdout, p.stderr = p.output(streams[1]), p.output(streams[2])
+	p.kill = sync.OnceFunc(func() {
+		hangUp()
+		_, _ = p.stdout.Close(), p.stderr.Close()
+		close(p.killed)
+	})
+	p.readers.Go(func() { _ = p.receive(p.stdin, io.Discard) })
+	p.readers.Go(func() { p.watch(i.client, op) })
+	return p, nil
+}
+
+// attach dials one of an exec's websockets.
+func (c *Client) attach(ctx context.Context, op *operation, name string) (*websocket.Conn, error) {
+	secret := op.Metadata.Secrets[name]
+	if secret == "" {
+		return nil, errMalformed
+	}
+	address := c.url(op.path()+"/websocket", url.Values{"secret": {secret}})
+	conn, _, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: &c.http}) //nolint:bodyclose // the library closes it
+	if err != nil {
+		// A caller's transport may quote the URL, so only the cause's text is kept.
+		return nil, connectionError(ctx, errors.New(strings.ReplaceAll(err.Error(), secret, "SECRET")))
+	}
+	conn.SetReadLimit(-1) // messages are streamed, never held
+	return conn, nil
+}
+
+// receive copies a socket's data to w, up to the text message that stands for
+// end of file. While it waits, pings are answered.
+func (p *process) receive(conn *websocket.Conn, w io.Writer) error {
+	var buffer []byte
+	for {
+		kind, message, err := conn.Reader(p.ctx)
+		if err != nil || kind == websocket.MessageText {
+			return err
+		}
+		if buffer == nil {
+			buffer = make([]byte, 32<<10)
+		}
+		if _, err := io.CopyBuffer(w, message, buffer); err != nil {
+			return err
+		}
+	}
+}
+
+func (p *process) output(conn *websocket.Conn) *io.PipeReader {
+	r, w := io.Pipe()
+	p.readers.Go(func() {
+		err := p.receive(conn, w)
+		if err != nil {
+			// The cause is often io.EOF, which would pass for a complete stream.
+			err = fmt.Errorf("%w: the connection to the instance broke", ErrUnreachable)
+		}
+		_ = w.CloseWithError(err)
+	})
+	return r
+}
+
+// watch fetches the exit status when the daemon closes the control socket, which
+// it does just before the operation ends.
+func (p *process) watch(c *Client, op *operation) {
+	defer close(p.done)
+	_ = p.receive(p.control, io.Discard)
+	_ = p.stdin.CloseNow() // so that no later request is taken for sent
+	op, err := c.wait(p.ctx, op)
+	switch {
+	case err != nil:
+		p.result = fmt.Errorf("no exit status: %w", err)
+	case op.Metadata.Return != nil && *op.Metadata.Return > 0:
+		p.result = exitError(*op.Metadata.Return)
+	case op.Metadata.Return == nil || *op.Metadata.Return < 0:
+		p.result = cmp.Or(op.err(), errMalformed)
+	default:
+		p.result = op.err()
+	}
+}
+
+func (p *process) Stdin() io.WriteCloser { return input{p} }
+func (p *process) Stdout() io.Reader     { return p.stdout }
+func (p *process) Stderr() io.Reader     { return p.stderr }
+
+// Kill closes the sockets. Incus answers the loss of control with SIGKILL.
+func (p *process) Kill() error {
+	p.kill()
+	return nil
+}
+
+func (p *process) Wait() error {
+	select {
+	case <-p.done:
+	case <-p.killed:
+		defer time.AfterFunc(killGrace, p.release).Stop()
+		<-p.done
+	}
+	p.kill()
+	p.release()
+	p.readers.Wait()
+	return p.result
+}
+
+// input is a process's standard input.
+type input struct{ p *process }
+
+func (in input) Write(data []byte) (int, error) {
+	if err := in.p.stdin.Write(in.p.ctx, websocket.MessageBinary, data); err != nil {
+		return 0, fmt.Errorf("the shell in the instance has gone: %w", err)
+	}
+	return len(data), nil
+}
+
+func (in input) Close() error {
+	err := in.p.stdin.Write(in.p.ctx, websocket.MessageText, nil)
+	if errors.Is(err, net.ErrClosed) {
+		return nil
+	}
+	return err
+}
+
+// run runs a short command as root, and returns what it printed.
+func (i *Instance) run(ctx context.Context, command ...string) (string, error) {
+	p, err := i.exec(ctx, backend.User{}, command...)
+	if err != nil {
+		return "", err
+	}
+	defer context.AfterFunc(ctx, p.kill)()
+	p.readers.Go(func() { _, _ = io.Copy(io.Discard, p.stderr) })
+	_ = p.Stdin().Close() // Wait reports a process that has gone
+	out, err := io.ReadAll(io.LimitReader(p.stdout, maxReply+1))
+	if len(out) > maxReply {
+		err = fmt.Errorf("%s printed over %d MiB", shell, maxReply>>20)
+	}
+	if err != nil {
+		p.kill()
+	}
+	err = cmp.Or(err, p.Wait())
+	return string(out), cmp.Or(ctx.Err(), err)
+}
