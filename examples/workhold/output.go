@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/fileops"
 	"github.com/workhold-go/workhold/internal/quote"
 )
 
@@ -84,42 +85,46 @@ func exitCode(err error) int {
 	return exitRefused
 }
 
-// errorKind names the first of these that err is, for scripts.
-func errorKind(err error) string {
+// errorKind names a failure for scripts. Every verb uses the words of fileops.
+func errorKind(err error) fileops.Kind {
 	if errors.As(err, new(usageError)) {
 		return "usage"
 	}
+	if refusal, ok := errors.AsType[*fileops.Error](err); ok && exitCode(err) == exitRefused {
+		return refusal.Problems[0].Kind
+	}
 	for _, known := range []struct {
 		err  error
-		kind string
+		kind fileops.Kind
 	}{
-		{backend.ErrUnknownOutcome, "unknown_outcome"},
-		{backend.ErrIncomplete, "incomplete"},
-		{backend.ErrStatePlacement, "state_placement"},
-		{backend.ErrNewerFormat, "newer_format"},
-		{backend.ErrDamaged, "damaged"},
-		{backend.ErrNoSpace, "no_space"},
-		{context.Canceled, "cancelled"},
-		{backend.ErrChanged, "changed"},
-		{fs.ErrPermission, "permission"},
-		{fs.ErrNotExist, "not_found"},
-		{fs.ErrExist, "exists"},
-		{errors.ErrUnsupported, "unsupported"},
+		{backend.ErrUnknownOutcome, fileops.KindIncomplete},
+		{backend.ErrIncomplete, fileops.KindIncomplete},
+		{backend.ErrStatePlacement, fileops.KindState},
+		{backend.ErrNewerFormat, fileops.KindState},
+		{backend.ErrDamaged, fileops.KindState},
+		{backend.ErrNoSpace, fileops.KindNoSpace},
+		{context.Canceled, fileops.KindCanceled},
+		{backend.ErrChanged, fileops.KindStale},
+		{fs.ErrPermission, fileops.KindPermission},
+		{fs.ErrNotExist, fileops.KindNotFound},
+		{fs.ErrExist, fileops.KindExists},
+		{errors.ErrUnsupported, fileops.KindUnsupported},
 	} {
 		if errors.Is(err, known.err) {
 			return known.kind
 		}
 	}
-	return "failed"
+	return fileops.KindFailed
 }
 
 // reply is the value that --json prints.
 type reply struct {
-	Status  string `json:"status"` // as in the Responses API: completed or failed
-	Exit    int    `json:"exit"`
-	Kind    string `json:"kind,omitempty"`
-	Message string `json:"message"`
-	Result  any    `json:"result,omitempty"`
+	Status   string            `json:"status"` // as in the Responses API: completed or failed
+	Exit     int               `json:"exit"`
+	Kind     fileops.Kind      `json:"kind,omitempty"`
+	Message  string            `json:"message"`
+	Problems []fileops.Problem `json:"problems,omitempty"`
+	Result   any               `json:"result,omitempty"`
 }
 
 // finish prints the outcome, and returns the exit status.
@@ -160,6 +165,9 @@ func (a *app) replyJSON(err error) (string, error) {
 	}
 	if r.Exit != exitDone {
 		r.Status, r.Kind, r.Message = "failed", errorKind(err), err.Error()
+	}
+	if refusal, ok := errors.AsType[*fileops.Error](err); ok {
+		r.Problems = refusal.Problems
 	}
 	var plain, escaped strings.Builder
 	encoder := json.NewEncoder(&plain)

@@ -1,0 +1,227 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/fileops"
+	"github.com/workhold-go/workhold/fileops/patch"
+	"github.com/workhold-go/workhold/internal/quote"
+)
+
+func init() {
+	commands = append(commands, (*app).patchCommand, (*app).moveCommand, (*app).recoverCommand)
+}
+
+func (a *app) patchCommand() *cobra.Command {
+	var dryRun, overwrite, firstMatch bool
+	limits := patch.DefaultLimits()
+	cmd := &cobra.Command{
+		Use:   "patch [PATCH]",
+		Short: "Apply a patch: all of it, or none",
+		Long: `Apply a patch: all of it, or none.
+
+PATCH is the text itself: a V4A patch ("*** Begin Patch"), Responses API
+operations in JSON, or a unified or git diff. Without it, or if it is "-",
+the patch is read from standard input.`,
+		Example: "  git diff main topic | workhold -C ../copy patch --dry-run",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&dryRun, "dry-run", false, "print the diff and change nothing")
+	flags.BoolVar(&overwrite, "overwrite", false, "let an Add or a Move replace an existing file")
+	flags.BoolVar(&firstMatch, "first-match", false, "put an ambiguous hunk at its first match")
+	flags.Int64Var(&limits.PatchBytes, "max-patch-bytes", limits.PatchBytes, "refuse a patch of more than `N` bytes")
+	flags.Int64Var(&limits.FileBytes, "max-file-bytes", limits.FileBytes, "refuse hunks for a file of more than `N` bytes")
+
+	cmd.RunE = a.runE(func(ctx context.Context, args []string) error {
+		if limits.PatchBytes <= 0 || limits.FileBytes <= 0 {
+			return usageErrorf("a limit must be at least 1")
+		}
+		text, err := patchText(ctx, args, limits.PatchBytes)
+		if err != nil {
+			return err
+		}
+		opts := []fileops.Option{fileops.WithLimits(limits)}
+		if overwrite {
+			opts = append(opts, fileops.WithOverwrite())
+		}
+		if firstMatch {
+			opts = append(opts, fileops.WithFirstMatch())
+		}
+		return a.withEditor(ctx, opts, func(editor *fileops.Editor) error {
+			if dryRun {
+				return a.reportPlan(editor.Plan(ctx, text))
+			}
+			return a.reportResult(editor.Apply(ctx, text))
+		})
+	})
+	return cmd
+}
+
+func (a *app) moveCommand() *cobra.Command {
+	var overwrite bool
+	cmd := &cobra.Command{
+		Use:   "mv SOURCE DESTINATION",
+		Short: "Move a file or symlink; relative paths start at the workspace",
+		Args:  cobra.ExactArgs(2),
+		RunE: a.runE(func(ctx context.Context, args []string) error {
+			var opts []fileops.Option
+			if overwrite {
+				opts = append(opts, fileops.WithOverwrite())
+			}
+			return a.withEditor(ctx, opts, func(editor *fileops.Editor) error {
+				return a.reportResult(editor.Move(ctx, args[0], args[1]))
+			})
+		}),
+	}
+	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace an existing file")
+	return cmd
+}
+
+func (a *app) recoverCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "recover",
+		Short: "Undo or finish a change that a crash interrupted",
+		Args:  cobra.NoArgs,
+		RunE: a.runE(func(ctx context.Context, _ []string) error {
+			return a.withEditor(ctx, nil, func(editor *fileops.Editor) error {
+				recovery, err := editor.Recover(ctx)
+				if err == nil {
+					a.report(recovery, recovery.String())
+				} else if recovery != nil {
+					a.report(recovery, "") // the error holds the text
+				}
+				return err
+			})
+		}),
+	}
+}
+
+func (a *app) withEditor(ctx context.Context, opts []fileops.Option, use func(*fileops.Editor) error) error {
+	opts = append(opts, fileops.WithStateDir(a.flags.state), fileops.WithScanned(a.flags.scanned...), fileops.WithOldBackups(a.flags.oldBackups...))
+	if a.flags.noSync {
+		opts = append(opts, fileops.WithoutSync())
+	}
+	return a.withSession(ctx, func(session backend.Session) error {
+		editor, err := fileops.New(session, opts...)
+		if err != nil {
+			return err
+		}
+		return use(editor)
+	})
+}
+
+func (a *app) reportResult(result *fileops.Result, err error) error {
+	if err != nil {
+		return err
+	}
+	for _, warning := range result.Warnings {
+		a.notef("warning: %s", warning)
+	}
+	a.report(result, result.String())
+	return nil
+}
+
+// planJSON is the result of --dry-run. JSON strings cannot hold a diff that is
+// not UTF-8, so that one comes in base64 as well.
+type planJSON struct {
+	Changes    []fileops.Change `json:"changes"`
+	Diff       string           `json:"diff"`
+	DiffBase64 []byte           `json:"diff_base64,omitempty"`
+}
+
+func (a *app) reportPlan(plan *fileops.Plan, err error) error {
+	if err != nil {
+		return err
+	}
+	result := planJSON{Changes: plan.Changes(), Diff: plan.Diff()}
+	if !utf8.ValidString(result.Diff) {
+		result.DiffBase64 = []byte(result.Diff)
+	}
+	a.outcome = outcome{result: result, text: result.Diff, exact: true, readOnly: true}
+	if !a.flags.json {
+		if text := placements(result.Changes); text != "" {
+			a.notef("%s", text)
+		}
+	}
+	return nil
+}
+
+// placements says where each hunk goes (M10).
+func placements(changes []fileops.Change) string {
+	var b strings.Builder
+	for _, change := range changes {
+		for _, hunk := range change.Hunks {
+			fmt.Fprintf(&b, "%s: hunk %d at line %d (%s", quote.Text(change.Path), hunk.Hunk, hunk.Line, hunk.Tier)
+			if hunk.HintIgnored {
+				b.WriteString(", line hint ignored")
+			}
+			if hunk.FirstMatch {
+				b.WriteString(", first of several matches")
+			}
+			b.WriteString(")\n")
+		}
+	}
+	return b.String()
+}
+
+// patchText returns the argument, or else standard input.
+func patchText(ctx context.Context, args []string, limit int64) (string, error) {
+	if len(args) == 1 && args[0] != "-" {
+		if info, err := os.Stat(args[0]); err == nil && info.Mode().IsRegular() {
+			return "", usageErrorf("PATCH is the patch's text, not a file's name: use workhold patch < %s", quote.Paste(args))
+		}
+		return args[0], nil
+	}
+	type answer struct {
+		text string
+		err  error
+	}
+	// A read of standard input cannot be cancelled, so it is left behind.
+	done := make(chan answer, 1)
+	go func() {
+		text, err := readBounded(os.Stdin, limit)
+		done <- answer{text, err}
+	}()
+	select {
+	case got := <-done:
+		return got.text, got.err
+	case <-ctx.Done():
+		return "", fmt.Errorf("reading the patch: %w; no file changed", ctx.Err())
+	}
+}
+
+func readBounded(file *os.File, limit int64) (string, error) {
+	tooLarge := &fileops.Error{Problems: []fileops.Problem{{
+		Kind:   fileops.KindLimit,
+		Detail: fmt.Sprintf("the patch is over the limit of %d bytes. Split it, or raise --max-patch-bytes.", limit),
+	}}}
+	var text strings.Builder
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		offset, _ := file.Seek(0, io.SeekCurrent)
+		if info.Size()-offset > limit {
+			return "", tooLarge
+		}
+		text.Grow(int(max(info.Size()-offset, 0)))
+	}
+	_, err := io.Copy(&text, io.LimitReader(file, limit))
+	if err == nil {
+		_, err = io.ReadFull(file, make([]byte, 1))
+	}
+	switch {
+	case err == nil:
+		return "", tooLarge
+	case !errors.Is(err, io.EOF):
+		return "", fmt.Errorf("reading the patch: %w; no file changed", err)
+	}
+	return text.String(), nil
+}
