@@ -50,7 +50,7 @@ func observe(ctx context.Context, session backend.Session, names, hashed []strin
 		if err == nil {
 			s.hash, err = HashOf(content)
 		}
-		if err != nil && !conflict(err) && !errors.Is(err, fs.ErrPermission) {
+		if err != nil && !Conflict(err) && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 		seen[files[i]] = s
@@ -88,9 +88,9 @@ func Failing(ctx context.Context, session backend.Session, checks []backend.Op) 
 	return failing, nil
 }
 
-// conflict reports whether err means that someone else has changed the tree,
+// Conflict reports whether err means that someone else has changed the tree,
 // and not that the backend is in trouble.
-func conflict(err error) bool {
+func Conflict(err error) bool {
 	if errors.Is(err, backend.ErrUnknownOutcome) {
 		return false
 	}

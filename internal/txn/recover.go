@@ -180,7 +180,7 @@ func (e *Engine) finish(ctx context.Context, j *journal) error {
 	var ops []backend.Op
 	for i, op := range todo {
 		switch entry := entries[i]; {
-		case entry.Err != nil && !conflict(entry.Err):
+		case entry.Err != nil && !Conflict(entry.Err):
 			err = errors.Join(err, entry.Err)
 		case !op.Expect.Matches(entry):
 		case op.Kind == backend.OpRemove || entry.Mode.Perm() == opened(*op.Meta).Mode.Perm():
@@ -201,7 +201,7 @@ func (e *Engine) applyAll(ctx context.Context, ops []backend.Op) (conflicts map[
 		done, err := e.session.Apply(ctx, ops[next:]...)
 		if next += done; err == nil {
 			break
-		} else if !conflict(err) {
+		} else if !Conflict(err) {
 			return nil, err
 		}
 		conflicts[next] = true

@@ -1,0 +1,181 @@
+package fileops
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/fileops/patch"
+	"github.com/workhold-go/workhold/internal/txn"
+)
+
+// A file that only needs hashing is held all the same if it is this small, up
+// to a total, so that a diff can show it and a backup need not read it again.
+const (
+	holdEach  = 1 << 20
+	holdTotal = 32 << 20
+)
+
+type need uint8
+
+const (
+	needNothing need = iota
+	needHash
+	needBytes
+)
+
+// original is the content of a file on disk.
+type original struct {
+	path string
+	seen backend.Entry
+	need need
+	by   *patch.Section // the last section that needs the bytes, if any
+
+	hash backend.Hash
+	data []byte // nil unless held
+	err  error
+}
+
+// body is the content and mode of one file, which hard links share.
+type body struct {
+	nodes []*node
+	old   *original // nil for a new file
+	// source is the original that the content derives from, or nil if it all
+	// comes from the patch. While now is nil, the content is that original.
+	source *original
+	now    []byte
+	mode   patch.ModeChange
+	failed bool
+
+	// base is what now derives from while the edits run, as source was while
+	// the sections did.
+	base *original
+}
+
+func newBody(old *original) *body { return &body{old: old, source: old, base: old} }
+
+func (b *body) setMode(mode patch.ModeChange) {
+	if mode != patch.ModeKeep {
+		b.mode = mode
+	}
+}
+
+// finalMode applies a diff's mode line (U2).
+func (b *body) finalMode(mode fs.FileMode) fs.FileMode {
+	switch b.mode {
+	case patch.ModeExecutable:
+		return mode | mode&0o444>>2
+	case patch.ModeRegular:
+		return mode &^ 0o111
+	default:
+		return mode
+	}
+}
+
+// bytes returns the content, or nil if it is on disk and was not held.
+func (b *body) bytes() []byte {
+	if b.now == nil && b.base != nil {
+		return b.base.data
+	}
+	return b.now
+}
+
+// edit is a section's effect on a body: its hunks, or else the content of copyOf.
+type edit struct {
+	section *patch.Section
+	body    *body
+	copyOf  *body
+	report  *Change
+}
+
+// read fetches, in one round trip, every original that is needed.
+func (p *planner) read(ctx context.Context, session backend.Session, forDiff bool) error {
+	var wanted []*original
+	var paths []string
+	for _, n := range p.nodes {
+		if n.body != nil && n.body.nodes[0] == n && n.body.old != nil && n.body.old.need != needNothing {
+			wanted, paths = append(wanted, n.body.old), append(paths, n.origin)
+		}
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	budget := int64(holdTotal)
+	return session.Read(ctx, paths, func(i int, file backend.Entry, content io.Reader) error {
+		o := wanted[i]
+		switch {
+		case file.Err != nil:
+			o.err = file.Err
+		case o.need == needBytes && file.Size > p.config.limits.FileBytes:
+			o.err = backend.ErrChanged // it was within the limit a moment ago
+		case o.need == needBytes:
+			o.err = o.hold(content, file.Size)
+		case (forDiff || o.seen.Links > 1) && file.Size <= min(holdEach, budget):
+			budget -= file.Size
+			o.err = o.hold(content, file.Size)
+		default:
+			o.hash, o.err = txn.HashOf(content)
+		}
+		if o.err != nil && file.Err == nil && !errors.Is(o.err, backend.ErrChanged) {
+			return o.err
+		}
+		return nil
+	})
+}
+
+func (o *original) hold(content io.Reader, size int64) error {
+	// The spare byte lets the reader say whether this was the end.
+	data := make([]byte, size+1)
+	switch n, err := io.ReadFull(content, data); {
+	case err == nil:
+		return backend.ErrChanged
+	case err != io.EOF && err != io.ErrUnexpectedEOF: //nolint:errorlint // ReadFull returns these bare
+		return err
+	case int64(n) != size:
+		return backend.ErrChanged
+	}
+	o.data = data[:size]
+	o.hash = sha256.Sum256(o.data)
+	return nil
+}
+
+// runEdits applies the hunks, in the patch's order. After a failure it leaves
+// that file's later edits out, which would only report the same again.
+func (p *planner) runEdits() {
+	for _, e := range p.edits {
+		b := e.body
+		switch {
+		case e.copyOf != nil:
+			b.now, b.base, b.failed = e.copyOf.now, e.copyOf.base, e.copyOf.failed
+			continue
+		case e.section.Op == patch.Add:
+			b.now, b.base, b.failed = nil, nil, false
+		case b.failed, b.base != nil && b.base.err != nil:
+			continue
+		}
+		data, hunks, err := e.section.Apply(b.bytes(), p.config.patchOptions()...)
+		switch {
+		case err != nil:
+			b.failed = true
+			p.fail(e.section, err)
+		case e.section.Op == patch.Delete: // its lines were only to be checked
+		case data == nil:
+			b.now = []byte{}
+		default:
+			b.now = data
+		}
+		if e.report != nil {
+			e.report.Hunks = append(e.report.Hunks, hunks...)
+		}
+	}
+}
+
+func contentOf(data []byte) *backend.Content {
+	return &backend.Content{Size: int64(len(data)), Open: func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(data)), nil
+	}}
+}

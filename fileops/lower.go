@@ -1,0 +1,177 @@
+package fileops
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"path"
+	"slices"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/txn"
+)
+
+// markNeeds asks for the hash of every file whose bytes will be destroyed or
+// copied. A plain move needs none, and so never reads its file.
+func (p *planner) markNeeds(ctx context.Context) {
+	hash := func(o *original) {
+		if o != nil {
+			o.need = max(o.need, needHash)
+		}
+	}
+	for _, n := range p.nodes {
+		b := n.body
+		if b == nil {
+			continue
+		}
+		if b.source != b.old {
+			hash(b.old)
+			hash(b.source)
+		}
+		// If its old name is taken again, only a hash tells the two apart after a crash.
+		if n.origin != "" && n.path != n.origin && (n.path == "" || p.at[n.origin] != nil || p.crosses(ctx, n)) {
+			hash(b.old)
+		}
+	}
+}
+
+// crosses reports whether n moves to another device. It compares directories,
+// since overlayfs gives a file the device of its layer.
+func (p *planner) crosses(ctx context.Context, n *node) bool {
+	if n.origin == "" || n.path == "" || n.path == n.origin {
+		return false
+	}
+	// Both were seen on the way here. Were this wrong, commit would find out.
+	from, _ := p.view.Entry(ctx, path.Dir(n.origin))
+	to, _ := p.view.Entry(ctx, p.onDisk(n.path))
+	return from.Device != to.Device
+}
+
+// lower turns the difference between the disk and the tree into a transaction.
+func (p *planner) lower(ctx context.Context, plan *Plan, forLater bool) {
+	for _, n := range p.nodes {
+		change, changed := p.change(ctx, n)
+		if changed {
+			plan.request.Changes = append(plan.request.Changes, change)
+		}
+		if changed && forLater && n.kind != backend.Dir {
+			plan.files = append(plan.files, p.fileDiff(n, change))
+		}
+		if n.origin == "" || p.info.CheckRead(n.origin) != nil {
+			continue
+		}
+		check := backend.Op{Kind: backend.OpCheck, Path: n.origin, Expect: backend.Expect{Kind: n.kind, Target: n.seen.Target}}
+		if n.body != nil {
+			if check.Expect.Hash = n.body.old.hash; changed && n.body.old.need == needNothing {
+				check.Expect.Seen = &n.seen
+			}
+		}
+		plan.checks = append(plan.checks, check)
+		// A plan made under the lock is fresh, and each change checks its own entry.
+		if forLater || (!changed && n.kind != backend.Dir) {
+			plan.request.Checks = append(plan.request.Checks, check)
+		}
+	}
+	for _, name := range p.absent {
+		if p.at[name] != nil {
+			plan.checks = append(plan.checks, backend.Op{Kind: backend.OpCheck, Path: name})
+		}
+	}
+	if forLater {
+		plan.request.Checks = plan.checks
+	}
+	p.watchSources(plan)
+}
+
+// change returns what happens to one node, and whether anything does.
+func (p *planner) change(ctx context.Context, n *node) (txn.Change, bool) {
+	c := txn.Change{From: n.origin, To: n.path, Seen: n.seen, Kind: n.kind, Perm: 0o777, Copy: p.crosses(ctx, n)}
+	b := n.body
+	if b == nil || (n.origin == "" && n.path == "") {
+		return c, n.origin != n.path
+	}
+	if b.old == nil {
+		c.Perm = b.finalMode(0o666)
+		b.fill(&c)
+		return c, true
+	}
+	c.OldHash = b.old.hash
+	// Other names may outlive those that the patch removes.
+	lives := n.path != "" || n.seen.Links > 1
+	switch rewritten := lives && b.rewritten(); {
+	case n != b.writer():
+		if rewritten {
+			var written txn.Change
+			b.fill(&written)
+			c.OldHash = written.NewHash
+			if c.Copy {
+				c.Content, c.CopyOf, c.NewHash = written.Content, written.CopyOf, written.NewHash
+			}
+		}
+		return c, n.origin != n.path
+	case rewritten:
+		b.fill(&c)
+		c.InPlace, c.Backup = p.inPlace(ctx, n), b.old.data
+		c.Copy = c.Copy && c.InPlace // otherwise it is made anew at its destination anyway
+	}
+	if mode := b.finalMode(n.seen.Mode); mode != n.seen.Mode && n.path != "" {
+		c.Meta, c.Strict = &backend.Meta{Mode: mode, UID: n.seen.UID, GID: n.seen.GID}, true
+	}
+	return c, n.origin != n.path || c.Meta != nil || c.NewHash != backend.Hash{}
+}
+
+// writer picks the one name through which a body is written.
+func (b *body) writer() *node {
+	return b.nodes[max(0, slices.IndexFunc(b.nodes, func(n *node) bool { return n.path != "" }))]
+}
+
+// rewritten reports whether the content differs from the disk's (P8).
+func (b *body) rewritten() bool {
+	switch {
+	case b.now == nil:
+		return b.base.hash != b.old.hash
+	case b.old.data != nil:
+		return !bytes.Equal(b.now, b.old.data)
+	}
+	return sha256.Sum256(b.now) != b.old.hash
+}
+
+func (b *body) fill(c *txn.Change) {
+	if b.now == nil {
+		c.CopyOf, c.NewHash = b.base.path, b.base.hash
+	} else {
+		c.Content, c.NewHash = contentOf(b.now), sha256.Sum256(b.now)
+	}
+}
+
+// inPlace predicts the files that cannot be replaced (P18). Commit finds any
+// others by trying.
+func (p *planner) inPlace(ctx context.Context, n *node) bool {
+	dir, _ := p.view.Entry(ctx, path.Dir(n.origin))
+	user := p.info.User
+	return n.seen.Links > 1 || !dir.Writable || (user.UID != 0 && n.seen.UID != user.UID)
+}
+
+// respelling is a move to a name that a folding disk takes for the old one.
+type respelling struct{ from, to string }
+
+// watchSources arranges for the old name of each move to be found gone (P12, P20).
+func (p *planner) watchSources(plan *Plan) {
+	for _, n := range p.nodes {
+		arrived := p.moved[n]
+		if arrived == nil || n.origin == "" || p.at[n.origin] != nil {
+			continue
+		}
+		alike := slices.ContainsFunc(p.arrivals[foldKey(n.origin)], func(other *node) bool {
+			return other.path != "" && foldKey(other.path) == foldKey(n.origin)
+		})
+		switch {
+		case n.path != "" && foldKey(n.path) == foldKey(n.origin):
+			plan.respelled = append(plan.respelled, respelling{n.origin, n.path})
+		case !alike: // or the old name would resolve to the newcomer
+			plan.request.Vacant = append(plan.request.Vacant, n.origin)
+		}
+		plan.vacated[n.origin] = cmp.Or(arrived.path, n.origin)
+	}
+}

@@ -1,0 +1,133 @@
+package fileops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/fileops/patch"
+	"github.com/workhold-go/workhold/internal/txn"
+)
+
+// Plan is a patch worked out against the files as they were when it was made.
+// It holds their new content in memory. It is immutable.
+type Plan struct {
+	location string
+	root     string
+	changes  []Change
+	files    []fileDiff
+
+	request txn.Request
+	// checks are all that the plan takes for true (P2).
+	checks []backend.Op
+	// vacated maps the source of each move to its destination.
+	vacated map[string]string
+	// respelled are the moves whose outcome only a listing can confirm.
+	respelled []respelling
+	// written maps a resolved path to the patch's own words for it.
+	written map[string]string
+}
+
+// Changes lists the added files, then the modified, then the deleted, and tells
+// where each hunk goes.
+func (p *Plan) Changes() []Change {
+	changes := slices.Clone(p.changes)
+	for i := range changes {
+		changes[i].Hunks = slices.Clone(changes[i].Hunks)
+	}
+	return changes
+}
+
+// plan reads the workspace, in two round trips unless it meets a symlink or
+// another spelling. A plan for later can show a diff, and is checked in full
+// when it is committed.
+func (e *Editor) plan(ctx context.Context, sections []patch.Section, forLater bool) (*Plan, error) {
+	p := &planner{tree: newTree(e.session), config: e.config, moved: map[*node]*node{}}
+	if err := p.prefetch(ctx, sections, e.config.limits.PathBytes); err != nil {
+		return nil, err
+	}
+	failed := map[string]bool{}
+	for i := range sections {
+		s := &sections[i]
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		// A section that builds on a failed one would only add noise.
+		if !failed[p.absolute(s.Path)] {
+			err := p.section(ctx, s)
+			if err == nil {
+				continue
+			}
+			p.fail(s, err)
+		}
+		failed[p.absolute(s.Path)], failed[p.absolute(cmp.Or(s.MoveTo, s.Path))] = true, true
+	}
+	p.markNeeds(ctx)
+	if err := p.read(ctx, e.session, forLater); err != nil {
+		return nil, err
+	}
+	p.reportUnread()
+	if p.runEdits(); len(p.problems) > 0 {
+		slices.SortStableFunc(p.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+		return nil, &Error{Problems: p.problems}
+	}
+	plan := &Plan{location: p.info.Location, root: p.info.Root, vacated: map[string]string{}, written: map[string]string{}}
+	p.report(plan)
+	p.lower(ctx, plan, forLater)
+	return plan, nil
+}
+
+func (p *planner) fail(s *patch.Section, err error) {
+	problem := asProblem(err)
+	problem.Path, problem.Line = s.Path, cmp.Or(problem.Line, s.Line)
+	p.problems = append(p.problems, problem)
+}
+
+func (p *planner) reportUnread() {
+	for _, n := range p.nodes {
+		if n.body == nil || n.body.nodes[0] != n || n.body.old == nil || n.body.old.err == nil {
+			continue
+		}
+		o := n.body.old
+		err := o.err
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, backend.ErrSymlink) || errors.Is(err, backend.ErrNotRegular) {
+			err = backend.ErrChanged
+		}
+		p.fail(cmp.Or(o.by, &patch.Section{Path: p.relative(o.path), Line: n.line}), err)
+	}
+}
+
+// report lists one change for each file that a section was about.
+func (p *planner) report(plan *Plan) {
+	var nodes []*node
+	for _, n := range p.nodes {
+		if n.report == nil {
+			continue
+		}
+		// What came and went within the patch is no news, and a file whose name
+		// was taken again is told of under that name's new entry.
+		if n.path == "" && (n.origin == "" || (p.at[n.origin] != nil && p.at[n.origin].report != nil)) {
+			continue
+		}
+		nodes = append(nodes, n)
+	}
+	rank := func(n *node) int { return strings.Index("AMD", string(n.report.Action)) }
+	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Or(rank(a)-rank(b), a.line-b.line) })
+	plan.changes = make([]Change, len(nodes))
+	for i, n := range nodes {
+		plan.changes[i] = *n.report
+		plan.written[cmp.Or(n.path, n.origin)] = n.report.Path
+		if n.report.From != "" && n.origin != "" && n.origin != n.path {
+			plan.written[n.origin] = n.report.From
+		}
+	}
+}
+
+// name returns a resolved path as the patch wrote it, if it did.
+func (p *Plan) name(resolved string) string {
+	return cmp.Or(p.written[resolved], relativeTo(p.root, resolved))
+}

@@ -1,0 +1,280 @@
+package fileops
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/fileops/patch"
+)
+
+// planner runs a patch's sections against a tree. Which entries come and go
+// never depends on their bytes, so it settles that first, and notes the edits
+// for when every file that they need has been read in one batch.
+type planner struct {
+	*tree
+	config   config
+	edits    []edit
+	problems []Problem
+	// moved maps the source of each move to the node at its destination: itself,
+	// unless it overwrote a file.
+	moved map[*node]*node
+}
+
+func (p *planner) section(ctx context.Context, s *patch.Section) error {
+	at, err := p.locate(ctx, s.Path, false)
+	if err != nil {
+		return err
+	}
+	if s.Op == patch.Add {
+		return p.add(ctx, s, at)
+	}
+	if at.node == nil {
+		advice := "Check the path, or use Add File to create it."
+		if s.Op == patch.Delete || s.MoveTo != "" {
+			advice = "Check the path."
+		}
+		return refuse(KindNotFound, fs.ErrNotExist, "there is no such file. %s", advice)
+	}
+	if s.Op == patch.Delete {
+		return p.delete(ctx, s, at)
+	}
+	return p.update(ctx, s, at)
+}
+
+// locate resolves a path as written, to a file, a symlink or a vacant place.
+func (p *planner) locate(ctx context.Context, written string, follow bool) (place, error) {
+	if err := p.checkWritten(written, p.config.limits.PathBytes); err != nil {
+		return place{}, err
+	}
+	at, err := p.resolve(ctx, p.absolute(written), follow)
+	switch {
+	case err != nil:
+		return at, err
+	case p.grantOf(at.path) == "":
+		return place{}, p.errOutside()
+	case at.node != nil && at.node.kind != backend.File && at.node.kind != backend.Symlink:
+		return place{}, refuse(KindNotFile, backend.ErrNotRegular,
+			"it is a %s, and only files and symlinks can be patched, moved or deleted. Name the file itself.", at.node.kind)
+	}
+	return at, nil
+}
+
+// add follows P7 and P13.
+func (p *planner) add(ctx context.Context, s *patch.Section, at place) error {
+	n := at.node
+	switch {
+	case n != nil && !p.config.overwrite:
+		return refuse(KindExists, fs.ErrExist, "a %s exists there already%s. Use Update File to change it, or Delete File first to replace it.",
+			n.kind, p.storedAs(n, s.Path))
+	case n != nil && n.kind == backend.File:
+		if err := p.permitWrite(ctx, n); err != nil {
+			return err
+		}
+	default:
+		if err := p.permitEntry(ctx, at); err != nil {
+			return err
+		}
+		if n != nil {
+			p.remove(n)
+		}
+		n = p.create(backend.File, at)
+	}
+	n.body.source = nil
+	n.body.setMode(s.Mode)
+	p.edits = append(p.edits, edit{section: s, body: n.body})
+	n.record(s, Change{Action: Added, Path: path.Clean(s.Path)})
+	return nil
+}
+
+// delete follows P9.
+func (p *planner) delete(ctx context.Context, s *patch.Section, at place) error {
+	n := at.node
+	if err := p.permitEntry(ctx, at); err != nil {
+		return err
+	}
+	if s.NeedsContent() {
+		if n.kind != backend.File {
+			return refuse(KindNotFile, backend.ErrNotRegular, "it is a symlink, and the diff deletes a file. Use Delete File to remove the link.")
+		}
+		if err := p.edit(s, n, nil); err != nil {
+			return err
+		}
+	}
+	p.remove(n)
+	n.record(s, Change{Action: Deleted, Path: path.Clean(s.Path)})
+	return nil
+}
+
+// update follows P8, and then moves.
+func (p *planner) update(ctx context.Context, s *patch.Section, at place) error {
+	n, file := at.node, at.node
+	touches := s.NeedsContent() || s.Mode != patch.ModeKeep
+	if touches && n.kind == backend.Symlink {
+		target, err := p.locate(ctx, s.Path, true)
+		if err != nil {
+			return err
+		}
+		file = target.node
+	}
+	reported := file
+	if s.MoveTo != "" {
+		reported = n
+	}
+	if reported.report == nil {
+		reported.record(s, Change{Action: Modified, Path: path.Clean(s.Path)})
+	}
+	if s.NeedsContent() {
+		if err := errors.Join(p.permitWrite(ctx, file), p.edit(s, file, reported.report)); err != nil {
+			return err
+		}
+	}
+	if s.Mode != patch.ModeKeep {
+		if err := errors.Join(p.permit(ctx, file.path), p.permitContent(ctx, file)); err != nil {
+			return err
+		}
+		file.body.setMode(s.Mode)
+	}
+	if s.MoveTo == "" {
+		return nil
+	}
+	return p.move(ctx, s, n)
+}
+
+// move follows P10 to P14.
+func (p *planner) move(ctx context.Context, s *patch.Section, n *node) error {
+	from := place{path: n.path, node: n}
+	to, err := p.locate(ctx, s.MoveTo, false)
+	if errors.Is(err, backend.ErrNotDir) && to.node == n { // into a directory that takes the file's name
+		p.remove(n)
+		to, err = p.locate(ctx, s.MoveTo, false)
+	}
+	if err != nil {
+		return atDestination(s, err)
+	}
+	if to.node == n {
+		spelling := path.Base(p.absolute(s.MoveTo))
+		if spelling == path.Base(n.path) || spelling == path.Base(p.absolute(s.Path)) {
+			return nil // P11
+		}
+		to = place{path: path.Join(path.Dir(n.path), spelling)} // P12
+	}
+	if err := p.permitEntry(ctx, from); err != nil {
+		return err
+	}
+	arrived := n
+	if to.node != nil {
+		arrived, err = p.replace(ctx, s, n, to)
+	} else if err = p.permitEntry(ctx, to); err == nil {
+		p.put(n, to)
+	}
+	if err != nil {
+		return atDestination(s, err)
+	}
+	p.moved[n] = arrived
+	report := n.report
+	if report.From == "" && report.Action == Modified {
+		report.From = report.Path
+	}
+	report.Path = path.Clean(s.MoveTo)
+	n.report, arrived.report, arrived.line = nil, report, s.Line
+	return nil
+}
+
+// replace moves n onto another entry (P13, P14), and returns the one that is
+// there afterwards.
+func (p *planner) replace(ctx context.Context, s *patch.Section, n *node, to place) (*node, error) {
+	old := to.node
+	if !p.config.overwrite {
+		return nil, refuse(KindExists, fs.ErrExist, "a %s exists there already%s. Choose another name, or delete it first to replace it.",
+			old.kind, p.storedAs(old, s.MoveTo))
+	}
+	if n.kind == backend.File && old.kind == backend.File {
+		if old.body != n.body {
+			if err := p.permitWrite(ctx, old); err != nil {
+				return nil, err
+			}
+			old.body.source = n.body.source
+			old.body.setMode(s.Mode)
+			p.edits = append(p.edits, edit{section: s, body: old.body, copyOf: n.body})
+		}
+		p.remove(n)
+		return old, nil
+	}
+	if n.kind == backend.Symlink && p.leadsTo(ctx, n, old) {
+		p.remove(n)
+		return old, nil
+	}
+	if err := p.permitEntry(ctx, to); err != nil {
+		return nil, err
+	}
+	p.remove(old)
+	old.report = nil
+	p.put(n, to)
+	return n, nil
+}
+
+// leadsTo reports whether following link, step by step, passes target. If it
+// does, putting the link in target's place would leave a loop and no file.
+func (p *planner) leadsTo(ctx context.Context, link, target *node) bool {
+	var passed []*node
+	for link != nil && link.kind == backend.Symlink && !slices.Contains(passed, link) {
+		passed = append(passed, link)
+		name := link.seen.Target
+		if !path.IsAbs(name) {
+			name = path.Dir(link.path) + "/" + name
+		}
+		next, err := p.resolve(ctx, name, false)
+		if _, refused := errors.AsType[*refusal](err); err != nil {
+			if !refused { // a probe that fails is never "different" (P5)
+				p.problems = append(p.problems, asProblem(err))
+			}
+			return false
+		}
+		if link = next.node; link == target {
+			return true
+		}
+	}
+	return false
+}
+
+func atDestination(s *patch.Section, err error) error {
+	problem := asProblem(err)
+	problem.Detail = "cannot move it to " + shown(s.MoveTo) + ": " + problem.Detail
+	return &refusal{problem}
+}
+
+func (p *planner) permitWrite(ctx context.Context, n *node) error {
+	if err := p.permit(ctx, n.path); err != nil {
+		return err
+	}
+	if n.origin != "" && !n.seen.Writable {
+		return refuse(KindPermission, fs.ErrPermission, "the file is not writable (mode %04o). Change its permissions first, or leave it alone.", n.seen.Mode.Perm())
+	}
+	return p.permitContent(ctx, n)
+}
+
+// edit notes that a section needs the bytes of n.
+func (p *planner) edit(s *patch.Section, n *node, report *Change) error {
+	if source := n.body.source; source != nil {
+		if limit := p.config.limits.FileBytes; source.seen.Size > limit {
+			return refuse(KindLimit, nil, "the file has %d bytes, and hunks apply only up to %d. Change it by other means.", source.seen.Size, limit)
+		}
+		source.need, source.by = needBytes, s
+	}
+	p.edits = append(p.edits, edit{section: s, body: n.body, report: report})
+	return nil
+}
+
+// storedAs points out that an entry was reached under another spelling.
+func (p *planner) storedAs(n *node, written string) string {
+	if path.Base(n.path) == path.Base(written) {
+		return ""
+	}
+	return " (as " + shown(path.Base(n.path)) + ", which this disk takes for the same name)"
+}
+
+func (n *node) record(s *patch.Section, report Change) { n.report, n.line = &report, s.Line }
