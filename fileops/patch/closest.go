@@ -51,16 +51,18 @@ func closest(doc *document, old []string, probe, near int) (start int, ok bool) 
 // weight makes a blank line or a lone brace count for less than a line of text.
 func weight(key string) int { return 1 + min(len(key), 16)/2 }
 
-// likeness compares lines with one line, by the pairs of bytes that they share.
+// likeness compares lines with one line, by the start or else the pairs of bytes
+// that they share.
 type likeness struct {
-	count int
+	line  string
+	count int // of its distinct pairs
 	// pairs holds, for each pair of the line, the last round that met it.
 	pairs *[1 << 16]uint32
 	round uint32
 }
 
 func newLikeness(line string) *likeness {
-	l := &likeness{pairs: new([1 << 16]uint32), round: 1}
+	l := &likeness{line: line, pairs: new([1 << 16]uint32), round: 1}
 	for i := 1; i < len(line); i++ {
 		if seen := l.pair(line, i); *seen == 0 {
 			*seen = l.round
@@ -88,8 +90,17 @@ func (l *likeness) percent(line string) int {
 			shared++
 		}
 	}
-	if percent := 200 * shared / max(1, l.count+shared+others); percent >= 50 {
+	byPairs := 200 * shared / max(1, l.count+shared+others)
+	byStart := 200 * sharedStart(line, l.line) / max(1, len(line)+len(l.line))
+	if percent := max(byPairs, byStart); percent >= 50 {
 		return min(percent, 99)
 	}
 	return 0
+}
+
+func sharedStart(a, b string) (n int) {
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
 }

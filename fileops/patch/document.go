@@ -14,9 +14,10 @@ type document struct {
 	separator byte
 }
 
-// view spares a copy of b. The string must not be used once b may change.
+// view spares a copy of b. No result or error may keep the string, since b can
+// change afterwards.
 func view(b []byte) string {
-	return unsafe.String(unsafe.SliceData(b), len(b)) //nolint:gosec // read-only, and no result or error keeps it
+	return unsafe.String(unsafe.SliceData(b), len(b))
 }
 
 func (s *Section) open(file string) *document {

@@ -42,8 +42,8 @@ func (p *placer) noMatch(s *site, from int) *Error {
 		old = old[:len(old)-1]
 	}
 	if m, ok := p.first(old, punctuation, from); ok && s.atEnd {
-		return refuse(KindNoMatch, s.line, "the old lines, from %s on, match at line %d, but `%s` says that they end the file, which has %d lines. "+
-			"Remove that marker, or extend the hunk to the last line.", quote(old[0]), p.doc.number(m.start), endOfFile, p.doc.count(0, p.doc.end()))
+		return refuse(KindNoMatch, s.line, "the old lines, from %s on, match at line %d, but `%s` says that they end the file, which has %s. "+
+			"Remove that marker, or extend the hunk to the last line.", quote(old[0]), p.doc.number(m.start), endOfFile, p.doc.size())
 	}
 	if m, ok := p.first(old, punctuation, 0); ok {
 		advice := "Put the hunks in the order of the file, and merge hunks that share a line."
@@ -62,8 +62,8 @@ func (p *placer) noMatch(s *site, from int) *Error {
 	probe := s.probe()
 	start, ok := closest(p.doc, old, probe.index, near)
 	if !ok {
-		return refuse(KindNoMatch, s.line, "the old lines were not found: nothing in the file's %d lines is like %s.%s Check the path, and read the file again. %s",
-			p.doc.count(0, p.doc.end()), quote(probe.text), p.alreadyApplied(s, from), advice)
+		return refuse(KindNoMatch, s.line, "the old lines were not found: nothing in the file, which has %s, is like %s.%s Check the path, and read the file again. %s",
+			p.doc.size(), quote(probe.text), p.alreadyApplied(s, from), advice)
 	}
 	return refuse(KindNoMatch, s.line, "the old lines were not found.%s %s%s", p.alreadyApplied(s, from), p.compare(s.hunk, old, start), advice)
 }
@@ -139,10 +139,7 @@ func (s *searcher) compare(h *hunk, old []string, start int) string {
 // differ survives quoting.
 func fromDifference(a, b string) (string, string) {
 	x, y := trim(a), trim(b)
-	same := 0
-	for same < min(len(x), len(y)) && x[same] == y[same] {
-		same++
-	}
+	same := sharedStart(x, y)
 	if max(len(a), len(b)) <= quoteWidth || same < quoteWidth/3 {
 		return a, b
 	}
@@ -151,6 +148,13 @@ func fromDifference(a, b string) (string, string) {
 		cut++
 	}
 	return "…" + x[cut:], "…" + y[cut:]
+}
+
+func (d *document) size() string {
+	if lines := d.count(0, d.end()); lines != 1 {
+		return strconv.Itoa(lines) + " lines"
+	}
+	return "1 line"
 }
 
 // listing shows the lines around pos, with their numbers.
@@ -170,10 +174,10 @@ func (d *document) listing(pos int) string {
 
 func (p *placer) badInsertionHint(s *site) *Error {
 	cause := fmt.Sprintf("its header puts them after line %d, which is before %s", s.hint.line, p.origin(s, p.cursor))
-	if lines := p.doc.count(0, p.doc.end()); s.hint.oldCount != 0 {
+	if s.hint.oldCount != 0 {
 		cause = fmt.Sprintf("its header `-%d,%d` promises old lines", s.hint.line, s.hint.oldCount)
-	} else if s.hint.line > lines {
-		cause = fmt.Sprintf("its header puts them after line %d of a file with %d lines", s.hint.line, lines)
+	} else if s.hint.line > p.doc.count(0, p.doc.end()) {
+		cause = fmt.Sprintf("its header puts them after line %d of a file with %s", s.hint.line, p.doc.size())
 	}
 	return refuse(KindNoMatch, s.line, "the hunk only adds lines, but %s. Add an unchanged line or two as context, "+
 		"or write `@@ -N,0 +N @@` to insert after line N. Keep the hunks in the order of the file.", cause)

@@ -1,0 +1,166 @@
+package patch_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/workhold-go/workhold/fileops/patch"
+	"github.com/workhold-go/workhold/internal/testbed"
+)
+
+// numbered repeats a format n times, with 0, 1, ... for its %[1]d.
+func numbered(format string, n int) string {
+	var b strings.Builder
+	for i := range n {
+		fmt.Fprintf(&b, format, i)
+	}
+	return b.String()
+}
+
+// hardCase is an input on which a plain search takes about n² steps.
+type hardCase struct {
+	name, file, patch string
+	kind              patch.Kind
+	opts              []patch.Option
+}
+
+func hardCases(n int) []hardCase {
+	same, context := strings.Repeat("x\n", 2*n), strings.Repeat(" x\n", n)
+	return []hardCase{
+		{name: "identical lines, odd one last", file: same + "y\n", patch: update(context + "-y\n")},
+		{name: "identical lines, odd one first", file: "y\n" + same, patch: update("-y\n" + context)},
+		{name: "identical lines, no match", file: same, patch: update(context + "-y\n" + context), kind: patch.KindNoMatch},
+		{name: "identical hunks", file: same, patch: update(strings.Repeat("@@\n-x\n+y\n", n)), kind: patch.KindAmbiguous},
+		{name: "identical anchors", file: same + same, patch: update(strings.Repeat("@@ x\n-x\n", n)), opts: firstMatch},
+		{name: "loose hunks", file: numbered(" “%d”\n", n), patch: update(numbered("@@\n-\"%d\"\n", n))},
+		{name: "dropped blanks", file: numbered("%d\n", n), patch: update(numbered("@@\n-%d\n \n", n))},
+		{name: "repeated anchors", file: numbered("f%d()\na\nb\n", n/2), patch: update(numbered("@@ f%[1]d\n-a\n@@ f%[1]d\n-b\n", n/2))},
+		{name: "stacked repeats", file: numbered("%d\n", n) + "a\nb\n", patch: update(numbered("@@ %d\n", n) + "-a\n" + numbered("@@ %d\n", n) + "-b\n")},
+		{name: "hints at one long line", file: numbered("%d\n", n) + strings.Repeat(" ", 200*n), patch: update(numbered(fmt.Sprintf("@@ -%d +1 @@\n-%%d \n", n+1), n))},
+		{name: "appends", file: same, patch: update(strings.Repeat("@@\n+y\n", n))},
+		{name: "wrong counts", file: numbered("%d\n", n) + "z\n", patch: pair + numbered("@@ -1,999999 +1 @@\n-%d\n", n) + " z\n"},
+		{name: "empty lines", file: "a" + strings.Repeat("\n", n+1) + "b\n", patch: update(" a" + strings.Repeat("\n", n+1) + "-b\n" + strings.Repeat("\n", n))},
+	}
+}
+
+func (c hardCase) run(tb testing.TB) {
+	var kind patch.Kind
+	_, _, err := apply(c.patch, c.file, c.opts...)
+	if err != nil {
+		kind = refusal(tb, err).Kind
+	}
+	if kind != c.kind {
+		tb.Errorf("got %v, want kind %q", err, c.kind)
+	}
+}
+
+// No clock is read: at this size, quadratic work runs into go test's timeout.
+// BenchmarkGrowth shows the slope.
+func TestLimits_LinearTime(t *testing.T) {
+	for _, c := range hardCases(100_000) {
+		t.Run(c.name, func(t *testing.T) { c.run(t) })
+	}
+}
+
+func BenchmarkGrowth(b *testing.B) {
+	small, large := hardCases(20_000), hardCases(160_000)
+	for i := range small {
+		for _, c := range []hardCase{small[i], large[i]} {
+			size := len(c.file) + len(c.patch)
+			b.Run(fmt.Sprintf("%s/%dKB", c.name, size/1000), func(b *testing.B) {
+				b.SetBytes(int64(size))
+				for b.Loop() {
+					c.run(b)
+				}
+			})
+		}
+	}
+}
+
+func TestLimits_NoMemoryPerLine(t *testing.T) {
+	const size = 2 << 20
+	short, curly := strings.Repeat("\n", size), strings.Repeat("“x”\n", size/8)
+	for _, c := range []hardCase{
+		{name: "edit", file: "a\n" + short, patch: update("-a\n+b\n")},
+		{name: "loose edit", file: curly + "‘a’\n", patch: update("-'a'\n+b\n")},
+		{name: "no match", file: curly, patch: update("-a\n+b\n"), kind: patch.KindNoMatch},
+		{name: "add", patch: add(strings.Repeat("+\n", size/2))},
+		{name: "delete", file: short, patch: deletes + "@@\n" + strings.Repeat("-\n", size)},
+	} {
+		file := []byte(c.file)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		p, err := patch.Parse(c.patch)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, _, err = p.Sections[0].Apply(file)
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; used > size*5/4 || (err == nil) != (c.kind == "") {
+			t.Errorf("%s: allocated %d bytes for an input of %d: %v", c.name, used, size, err)
+		}
+	}
+}
+
+// BenchmarkLargeFile changes one line of a 24 MB file on disk, and back.
+func BenchmarkLargeFile(b *testing.B) {
+	const line = "\trecord(%07d, \"some ordinary text\")\n"
+	dir := b.TempDir()
+	path := filepath.Join(dir, "f")
+	testbed.WriteTree(b, dir, testbed.Tree{"f": {Text: numbered(line, 615_000)}})
+	diff := func(from, to string) string {
+		return pair + fmt.Sprintf("@@ -300000,3 +300000,3 @@\n "+line+"-%s+%s "+line, 299_999, from, to, 300_001)
+	}
+	original := fmt.Sprintf(line, 300_000)
+	diffs, turn := []string{diff(original, "changed\n"), diff("changed\n", original)}, 1
+	next := func() string { turn = 1 - turn; return diffs[turn] }
+
+	edit := func(b *testing.B, text string) {
+		p, err := patch.Parse(text)
+		if err != nil {
+			b.Fatal(err)
+		}
+		content, err := os.ReadFile(path)
+		if err == nil {
+			content, _, err = p.Sections[0].Apply(content)
+		}
+		if err == nil {
+			err = os.Remove(path) // as git does
+		}
+		if err == nil {
+			err = os.WriteFile(path, content, 0o644)
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.Run("diff", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			edit(b, next())
+		}
+	})
+	b.Run("V4A", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			_, hunk, _ := strings.Cut(next(), " @@\n")
+			edit(b, update(hunk))
+		}
+	})
+	b.Run("git apply", func(b *testing.B) {
+		git := testbed.Program(b, "git", "git")
+		for b.Loop() {
+			cmd := exec.CommandContext(b.Context(), git, "apply")
+			cmd.Dir, cmd.Stdin = dir, strings.NewReader(next())
+			if out, err := cmd.CombinedOutput(); err != nil {
+				b.Fatalf("%v: %s", err, bytes.TrimSpace(out))
+			}
+		}
+	})
+}
