@@ -94,6 +94,12 @@ func (f *file) setXattrs(like *metadata) error {
 			return fmt.Errorf("%q: %w", aclAttr, err)
 		}
 	}
+	if len(like.attrs) > 0 && f.st.Mode&unix.S_IWUSR == 0 {
+		// The umask or a default ACL has taken the permission to set them.
+		if err := f.chmod(unix.S_IWUSR); err != nil {
+			return err
+		}
+	}
 	for _, attr := range like.attrs {
 		if slices.Contains(inherited, attr.name) {
 			// Setting a security label takes a privilege, even to the same value.
