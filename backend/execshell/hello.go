@@ -1,0 +1,230 @@
+package execshell
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/machine"
+)
+
+// facts are what a shell tells of itself in its first reply.
+type facts struct {
+	machineID, hostname, bootID string
+
+	process     string // "PID START-TIME", if it has /proc
+	user        backend.User
+	umask       fs.FileMode
+	readsSlowly bool // its script, one byte at a time
+	readsBlocks bool // with read -N
+
+	grants    []grant
+	respell   bool // the path of some grant is not spelt as it is stored
+	hardLinks bool
+}
+
+type grant struct {
+	path          string
+	device, inode uint64
+}
+
+func (f *facts) paths() []string {
+	paths := make([]string, len(f.grants))
+	for i, g := range f.grants {
+		paths[i] = g.path
+	}
+	return paths
+}
+
+var errNotRaw = fmt.Errorf("%w: the command must start a POSIX shell and pass bytes to and from it unchanged, "+
+	"without a terminal (use no -t)", errors.ErrUnsupported)
+
+// start starts a shell and sends its first request (R9). The first of dirs is
+// the root, at which the others start if they are relative.
+func start(ctx context.Context, runner backend.Runner, dirs []string) (*shell, error) {
+	process, err := runner.Start(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("start the shell: %w", err)
+	}
+	sh := newShell(process)
+	_, err = sh.exchange(ctx, hello(dirs), func(r *reply) error { return sh.facts.read(r, dirs) })
+	if err != nil {
+		sh.kill()
+		if errors.Is(err, errNoAnswer) {
+			err = fmt.Errorf("%w; the command must start a POSIX shell that reads its standard input "+
+				"(docker and kubectl need -i)", err)
+		}
+		return nil, err
+	}
+	sh.hadStderr = sh.stderrOpen()
+	return sh, nil
+}
+
+// everyByte has each byte behind a ^V, so that a terminal does not act on it
+// before the shell has seen that it is one.
+func everyByte() []byte {
+	all := make([]byte, 0, 512)
+	for c := range 256 {
+		all = append(all, 0x16, byte(c))
+	}
+	return all
+}
+
+// hello is two brace groups, both for the main shell: the locale of the first
+// decides how the second is parsed.
+func hello(dirs []string) request {
+	mark := newMark()
+	var s script
+	fmt.Fprintf(&s, "{ export LC_ALL=C TZ=UTC0; trap '' PIPE; set +eua -fC; "+
+		"[ ! -t 0 ] || { echo %[1]s +1; exit; }; echo %[1]s +0; }\n", mark)
+	fmt.Fprintf(&s, "{ mark=%s\nunset POSIXLY_CORRECT GLOBIGNORE ENV BASH_ENV\n", mark)
+	s.prelude()
+	s.WriteString("hello() {\n")
+	s.printf(everyByte())
+	s.WriteString("\npart 0\nprobe || return\n")
+	s.call("facts", machine.IDFile)
+	s.WriteString("part 0\nset --\n")
+	for i, dir := range dirs {
+		if !path.IsAbs(dir) {
+			if dir = "./" + dir; i > 0 {
+				s.call(`cd -P "$1"`)
+			}
+		}
+		s.call("grant", i, dir, code("|| return"))
+		s.call(`set -- "$@" "$PWD"`)
+	}
+	s.WriteString(`stat -c "$FORMAT" "$@" || { put 'stat -c'; return "$UNSUPPORTED"; }
+part 0
+stat -f -c %t "$1" 2>/dev/null
+part 0
+cd /
+}
+`)
+	fmt.Fprintf(&s, "hello </dev/null; echo %s $?; }\n", mark)
+	return request{mark: mark, text: s.Bytes()}
+}
+
+func (f *facts) read(r *reply, dirs []string) error {
+	if _, err := r.part(maxMessage); errors.Is(err, errNoAnswer) { // a login banner
+		return err
+	} else if err != nil || r.status != statusOK {
+		return errNotRaw
+	}
+	if echo, err := r.part(maxMessage); errors.Is(err, errNoAnswer) {
+		return err
+	} else if !bytes.Equal(echo, everyByte()) {
+		return errNotRaw
+	}
+	lines, err := r.part(maxMessage)
+	if err != nil {
+		return err
+	}
+	if err := f.parse(string(lines)); err != nil {
+		return err
+	}
+	for i, dir := range dirs {
+		resolved, err := r.part(maxMessage)
+		if err != nil && i > 0 {
+			return pathError("grant", dir, err)
+		} else if err != nil {
+			return err
+		}
+		g := grant{path: path.Clean(string(resolved))}
+		if !backend.ValidPath(g.path) || len(g.path) > maxPath {
+			return malformed("%s is not a path", said(resolved))
+		}
+		f.grants, f.respell = append(f.grants, g), f.respell || r.status == statusRespell
+	}
+	records, err := r.part(maxMessage)
+	if err != nil {
+		return err
+	}
+	entries, err := parseLines(records, len(dirs))
+	if err != nil {
+		return statusUnsupported.err([]byte("stat -c that gives modes, numbers and times"))
+	}
+	for i, e := range entries {
+		f.grants[i].device, f.grants[i].inode = e.Device, e.Inode
+	}
+	magic, err := r.part(maxMessage)
+	if err != nil {
+		return err
+	}
+	switch strings.TrimSpace(string(magic)) { // ext4, XFS, Btrfs, tmpfs, overlay, ZFS, F2FS
+	case "ef53", "58465342", "9123683e", "1021994", "794c7630", "2fc12fc1", "f2f52010":
+		f.hardLinks = true
+	}
+	return r.end()
+}
+
+// parse reads what the prelude's facts prints.
+func (f *facts) parse(text string) error {
+	lines := strings.SplitN(text, "\n", 7)
+	if len(lines) != 7 {
+		return malformed("the shell does not say who it is")
+	}
+	f.machineID, f.hostname, f.bootID, f.process = lines[0], lines[1], lines[2], lines[3]
+
+	version, bash := strings.CutPrefix(lines[4], "bash ")
+	major, _, _ := strings.Cut(version, ".")
+	release, _ := strconv.Atoi(major)
+	f.readsSlowly, f.readsBlocks = bash || strings.HasSuffix(version, "ksh"), bash && release >= 5
+
+	umask, err := strconv.ParseUint(lines[5], 8, 9)
+	if err != nil {
+		return malformed("%s is not a umask", said([]byte(lines[5])))
+	}
+	f.umask = fs.FileMode(umask)
+	f.user, err = parseID(lines[6])
+	return err
+}
+
+// parseID reads "uid=0(root) gid=0(root) groups=0(root),1(daemon)". Effective
+// ids follow the real ones, and win.
+func parseID(text string) (backend.User, error) {
+	var numbers strings.Builder // names may hold spaces and commas
+	for rest := text; rest != ""; {
+		var before string
+		before, rest, _ = strings.Cut(rest, "(")
+		numbers.WriteString(before)
+		_, rest, _ = strings.Cut(rest, ")")
+	}
+	ids := map[string][]uint32{}
+	for field := range strings.FieldsSeq(numbers.String()) {
+		key, list, _ := strings.Cut(field, "=")
+		if key = strings.TrimPrefix(key, "e"); key != "uid" && key != "gid" && key != "groups" {
+			continue
+		}
+		ids[key] = nil
+		for number := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+			id, err := strconv.ParseUint(number, 10, 32)
+			if err != nil {
+				return backend.User{}, malformed("id printed %s", said([]byte(text)))
+			}
+			ids[key] = append(ids[key], uint32(id))
+		}
+	}
+	if len(ids["uid"]) != 1 || len(ids["gid"]) != 1 {
+		return backend.User{}, malformed("id printed %s", said([]byte(text)))
+	}
+	user := backend.User{UID: ids["uid"][0], GID: ids["gid"][0]}
+	for _, gid := range ids["groups"] {
+		if gid != user.GID { // id lists it whether it is supplementary or not
+			user.Groups = append(user.Groups, gid)
+		}
+	}
+	slices.Sort(user.Groups)
+	user.Groups = slices.Compact(user.Groups)
+	return user, nil
+}
+
+func sameUser(a, b backend.User) bool {
+	return a.UID == b.UID && a.GID == b.GID && slices.Equal(a.Groups, b.Groups)
+}

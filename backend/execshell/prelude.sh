@@ -1,0 +1,622 @@
+# The functions that requests call. A shell reads them once, in its first
+# request, without comments and indentation, so no string may depend on either.
+#
+# All variables are global. $mark is the request's marker, $here the working
+# directory and $n the entry in it that is being worked on. The statuses in
+# capitals come from status.go.
+
+nl='
+'
+IFS=$nl
+FORMAT='%f %s %d %i %h %u %g %y %z'
+SEEN='%f %u %g %h %s %y'
+OWNER='%f %u %g'
+here= pending= key= watch= xattrs= sync=sync
+
+# mksh has no built-in printf, and an outside one takes only short arguments.
+case ${KSH_VERSION-} in
+*KSH*) put() { print -rn -- "$1"; } ;;
+*) put() { printf %s "$1"; } ;;
+esac
+
+# part STATUS ends one part of the reply. With nobody listening, work stops.
+part() { echo "$mark +$1" || exit; }
+
+# no STATUS fails the operation, after those before it that were put off.
+no() { flush; exit "$1"; }
+
+# alive stops a subshell whose shell was killed (R16). A shell that nobody has
+# reaped still takes signals, but has lost its root directory.
+alive() { kill -0 $$ && { [ -z "$watch" ] || [ -d "$watch" ]; } || exit "$UNSURE"; }
+
+## Opening (R9)
+
+# accepts TOOL OPTION...: a tool that knows its options goes on to complain of
+# the paths, which cannot exist.
+accepts() {
+	case $("$@" /dev/null/a /dev/null/b 2>&1) in
+	*/dev/null/[ab]*': Not a directory'*) ;;
+	*) return 1 ;;
+	esac
+}
+
+probe() {
+	for tool in cat chmod chown date find id ln mkdir mv readlink rm rmdir sh sha256sum stat sync touch xargs; do
+		command -v "$tool" >/dev/null || { put "$tool"; return "$UNSUPPORTED"; }
+	done
+	accepts mv -nT || { put 'mv -T'; return "$UNSUPPORTED"; }
+	accepts ln -sT || { put 'ln -T'; return "$UNSUPPORTED"; }
+	if accepts cp --attributes-only --preserve=xattr; then xattrs=1; fi
+	# toybox's sync flushes every disk, whatever its arguments.
+	if command -v fsync >/dev/null; then sync=fsync; fi
+}
+
+# first FILE prints the first line of a file, which need not exist.
+first() {
+	line=
+	{ read -r line <"$1"; } 2>/dev/null
+	put "$line$nl"
+}
+
+# facts MACHINE_ID_FILE prints who and where this shell is, a line for each.
+facts() {
+	first "$1"
+	if [ -r /proc/sys/kernel/hostname ]; then first /proc/sys/kernel/hostname; else uname -n || echo; fi
+	first /proc/sys/kernel/random/boot_id
+	if started self && [ "${line%% *}" = $$ ]; then
+		[ ! -d /proc/$$/root ] || watch=/proc/$$/root
+		echo "$$ $since"
+	else
+		echo
+	fi
+	echo "${BASH_VERSION+bash} ${BASH_VERSION-}${KSH_VERSION+ksh}"
+	umask
+	id
+}
+
+# grant INDEX DIR enters DIR, prints where that is, and sets $gINDEX to a name
+# for it. Descriptors 4 to 9 pin the first six grants.
+grant() {
+	if ! cd -P "$2" 2>/dev/null; then
+		[ ! -d "$2" ] || return "$DENIED"
+		[ ! -e "$2" ] || return "$NOT_DIR"
+		stat -L "$2" 2>&1 >/dev/null
+		return 1
+	fi
+	eval "g$1=\$PWD"
+	fd=$(($1 + 4))
+	if [ $fd -le 9 ] && { true <.; } 2>/dev/null; then
+		eval "exec $fd<."
+		if [ /proc/self/fd/$fd -ef . ]; then eval "g$1=/proc/self/fd/$fd"; fi
+	fi
+	put "$PWD"
+	p=$PWD
+	while [ "${p#/}" ]; do
+		[ ! -r "${p%/*}/" ] || listed "$p" || { part "$RESPELL"; return; }
+		p=${p%/*}
+	done
+	part 0
+}
+
+# listed PATH: a pattern is matched against the names as they are stored.
+listed() {
+	set +f
+	set -- "$1" "$1"*
+	set -f
+	[ "$1" = "$2" ]
+}
+
+## Finding entries (R13)
+
+# enter DIR UP GRANT makes DIR the working directory without following a link.
+# If it is in a grant, UP has one ".." for each level between the two.
+enter() {
+	if [ "$here" != "$1" ] || ! [ . -ef "$1" ]; then
+		[ "$deferred" != remove ] || flush
+		here= p= rest=${1#/}/
+		while [ "${rest#/}" ]; do
+			p=$p/${rest%%/*} rest=${rest#*/}
+			[ ! -L "$p" ] || return "$SYMLINK"
+			[ ! -d "$p" ] || continue
+			[ ! -e "$p" ] || return "$NOT_DIR"
+			unseen "$p"
+			return
+		done
+		cd -P "$1" 2>/dev/null || return "$DENIED"
+		here=$1
+	fi
+	[ -z "$2" ] || [ "$2" -ef "$3" ] || return "$MOVED"
+}
+
+# unseen PATH says why no test finds PATH: only stat tells "absent" from
+# "cannot look" (R12).
+unseen() {
+	why=$(stat "$1" 2>&1 >/dev/null) && return "$CHANGED"
+	case $why in *': No such file or directory') return "$NO_ENTRY" ;; esac
+	put "$why$nl"
+	return 1
+}
+
+there() { [ -e "$1" ] || [ -L "$1" ]; }
+
+# taken NAME is like there, but does not believe a FUSE cache that remembers
+# another spelling of a name that has gone. A link is looked up afresh, and one
+# from /proc always fails.
+taken() {
+	there "$1" || return
+	[ -z "$watch" ] || ln -T /proc/version "$1" 2>/dev/null
+	there "$1"
+}
+
+# regular NAME DIR UP GRANT finds a file to read. A FIFO would block for ever.
+regular() {
+	enter "$2" "$3" "$4" || return
+	[ ! -L "$1" ] || return "$SYMLINK"
+	[ ! -f "$1" ] || return 0
+	[ ! -e "$1" ] || return "$NOT_REGULAR"
+	unseen "$1"
+}
+
+## Looking (R7, R10)
+
+# examine PATH... prints the records, stat's complaints, each link's text
+# behind its path, and a digit for each path that tells if it is writable.
+examine() {
+	{ why=$(stat -c "$FORMAT %n//" "$@" 2>&1 >&3); } 3>&1
+	part $?
+	put "$why"
+	part 0
+	flags=
+	for p; do
+		if [ -L "$p" ]; then
+			flags=${flags}0
+			put "$p//$nl"
+			readlink "$p"
+			part "$SYMLINK"
+		elif [ -w "$p" ] && { [ ! -d "$p" ] || [ -x "$p" ]; }; then
+			flags=${flags}1
+		else
+			flags=${flags}0
+		fi
+	done
+	put "$flags"
+	part 0
+}
+
+# names DIR PREFIX... prints the stored names that start with any prefix, each
+# before a slash. An empty prefix stands for the names without a leading dot.
+names() {
+	{ cd -P "$1" && true <.; } 2>/dev/null || { part "$DENIED"; return; }
+	shift
+	for prefix; do
+		set +f
+		set -- "$prefix"*
+		set -f
+		IFS=/
+		put "$*/"
+		IFS=$nl
+	done
+	part 0
+}
+
+# DESCRIBE serves one batch of a scan: the records, then a note on each link,
+# each directory that cannot be listed and each entry that stat missed.
+DESCRIBE='mark=$0 format=$1
+shift
+stat -c "$format %n//" "$@" 2>/dev/null
+status=$?
+echo "$mark +$status"
+for p; do
+	if [ -L "$p" ]; then
+		printf "%s//\n" "$p"
+		readlink "$p" 2>/dev/null
+		echo "$mark +'$SYMLINK'"
+	elif [ -d "$p" ]; then
+		{ true <"$p/."; } 2>/dev/null || printf "%s//\n%s\n" "$p" "$mark +'$DENIED'"
+	elif [ $status != 0 ] && [ ! -e "$p" ]; then
+		printf "%s//\n" "$p"
+		stat "$p" 2>&1 >/dev/null
+		echo "$mark +'$NO_ENTRY'"
+	fi
+done
+echo "$mark +0"'
+
+# scan EXPRESSION... describes what find prints below the working directory. It
+# ends with the complaints and exit statuses of find and xargs.
+scan() {
+	{
+		why=$({
+			{ find . "$@"; echo "find $?" >&2; } | xargs -0 -r -s 65536 sh -c "$DESCRIBE" "$mark" "$FORMAT" >&3
+			echo "xargs $?" >&2
+		} 2>&1)
+	} 3>&1
+	put "$why"
+	part "$SCANNED"
+}
+
+# readable NAME DIR UP GRANT reports whether a file can be read, and returns so.
+readable() {
+	regular "$@" && { { true <"$1"; } 2>/dev/null || (exit "$DENIED"); }
+	set -- $?
+	part "$1"
+	return "$1"
+}
+
+# load PATH... prints files with three forks, if the caller can hold them all.
+load() {
+	[ $# -gt 0 ] || return 0
+	before=$(stat -c "$FORMAT" "$@") || exit "$AGAIN"
+	total=0
+	for line in $before; do
+		case $line in 8???' '*) ;; *) exit "$AGAIN" ;; esac
+		line=${line#* }
+		line=${line%% *}
+		# mksh counts in 32 bits.
+		[ ${#line} -lt 8 ] || line=10000000
+		total=$((total + line))
+	done
+	[ $total -lt 10000000 ] || { stream "$@"; return; }
+	put "$before$nl"
+	part 0
+	cat "$@" || exit "$AGAIN"
+	[ "$(stat -c "$FORMAT" "$@")" = "$before" ] || exit "$AGAIN"
+	part 0
+}
+
+# stream PATH... prints each file's record, its bytes and whether they are whole.
+stream() {
+	[ $# -gt 0 ] || return 0
+	part "$SINGLY"
+	for p; do
+		before=$(stat -c "$FORMAT" "$p" 2>&1) || { put "$before"; part 1; continue; }
+		put "$before$nl"
+		part 0
+		case $before in 8???' '*) ;; *) continue ;; esac
+		{ why=$(cat "$p" 2>&1 >&3); } 3>&1
+		status=$?
+		part 0
+		[ $status != 0 ] || [ "$(stat -c "$FORMAT" "$p")" = "$before" ] || status=$CHANGED
+		put "$why"
+		part $status
+	done
+}
+
+## Preconditions (R12)
+
+# want KIND NAME DIR UP GRANT selects an entry, which must be of that kind.
+want() {
+	n=$2
+	enter "$3" "$4" "$5"
+	status=$?
+	case $status in
+	0) ;;
+	"$NO_ENTRY" | "$NOT_DIR")
+		[ "$1" != none ] || no $status
+		[ "$1" = nowhere ] || no "$MISSING"
+		return
+		;;
+	*) no $status ;;
+	esac
+	case $1 in
+	none | nowhere) ! taken "$n" || no "$UNEXPECTED"; return ;;
+	link) [ -L "$n" ] ;;
+	file) [ ! -L "$n" ] && [ -f "$n" ] ;;
+	dir) [ ! -L "$n" ] && [ -d "$n" ] ;;
+	*) [ ! -L "$n" ] && [ -e "$n" ] && [ ! -f "$n" ] && [ ! -d "$n" ] ;;
+	esac && return
+	there "$n" || no "$MISSING"
+	no "$CHANGED"
+}
+
+# ahead PREFIX COUNT COMMAND... asks one tool about a whole run of operations,
+# and leaves the COUNT answers in PREFIX0, PREFIX1 and so on. They are empty
+# after any trouble: each operation then asks for itself.
+ahead() {
+	prefix=$1 count=$2
+	shift 2
+	set -- $("$@" 2>/dev/null)
+	[ $# = "$count" ] || set --
+	while [ "$count" -gt 0 ]; do
+		eval "$prefix$((count - 1))=\${$count}"
+		count=$((count - 1))
+	done
+}
+
+# sums PATH... is sha256sum that opens nothing but files.
+sums() {
+	for p; do [ ! -L "$p" ] && [ -f "$p" ] || return; done
+	sha256sum "$@"
+}
+
+# seen PATTERN [ANSWER]
+seen() {
+	case $2 in $1) return ;; esac
+	line=$(stat -c "$SEEN" "$n") || no 1
+	case $line in $1) ;; *) no "$CHANGED" ;; esac
+}
+
+# hashed HASH [ANSWER]. GNU marks a line whose name it escaped with a backslash.
+hashed() {
+	case ${2#\\} in "$1 "*) return ;; esac
+	line=$(sha256sum <"$n") || no 1
+	case $line in "$1 "*) ;; *) no "$CHANGED" ;; esac
+}
+
+# points TARGET. The dot keeps final newlines.
+points() { [ "$(readlink "$n" && echo .)" = "$1$nl." ] || no "$CHANGED"; }
+
+## Writing files (R3)
+
+# source_ NAME DIR UP GRANT opens a file to copy as descriptor 3.
+source_() {
+	regular "$@" || no $?
+	true <"$1" || no 1
+	exec 3<"$1"
+}
+
+# like NAME DIR UP GRANT [ANSWER] asks for the metadata of another file.
+like() {
+	regular "$@" || no $?
+	wanted=${5:-$(stat -c "$OWNER" "$1")} || no 1
+	model=${2%/}/${1#./}
+}
+
+# octal BITS. Five digits, or GNU's chmod keeps a directory's setgid bit.
+octal() { octal=0$(($1 >> 9 & 7))$(($1 >> 6 & 7))$(($1 >> 3 & 7))$(($1 & 7)); }
+
+# prepare chooses a umask for $wanted. A file that will be born with the right
+# owner is born with the right mode too, which saves two forks.
+prepare() {
+	bits=$((0x${wanted%% *} & 4095))
+	if [ "$model" ] && [ "$xattrs" ]; then
+		octal 63
+	elif [ "${wanted#* }" = "$me" ] && [ ! -g . ]; then
+		octal $((511 - (bits & 511)))
+	else
+		octal $((511 - (bits & 448)))
+	fi
+	umask "${octal#00}"
+}
+
+# dress gives $wanted to a file that is open and still empty. Files made in one
+# way in one directory are born alike, so only the first is examined.
+dress() {
+	if [ "$model" ] && [ "$xattrs" ]; then
+		cp --attributes-only --preserve=mode,ownership,xattr "$model" "$n" || no "$METADATA"
+	fi
+	if [ "$key" != "$wanted ${model:+like} $here" ]; then
+		born=$(stat -c "$OWNER" "$n") || no 1
+		key="$wanted ${model:+like} $here" proven=
+	fi
+	[ "$born" != "$wanted" ] || return 0
+	[ "${born#* }" = "${wanted#* }" ] || own "${wanted#* }" || [ -z "$model" ] || no "$METADATA"
+	octal $((bits & 1023))
+	chmod "$octal" "$n" || { [ "$model" ] && no "$METADATA"; no 1; }
+}
+
+# finish adds setuid and setgid, which a write clears, and checks the result.
+finish() {
+	if [ $bits -ge 1024 ]; then
+		octal $bits
+		chmod "$octal" "$n" || no 1
+	elif [ "$born" = "$wanted" ]; then
+		return 0
+	fi
+	[ -z "$model" ] || [ "$proven" ] || [ "$(stat -c "$OWNER" "$n")" = "$wanted" ] || no "$METADATA"
+	proven=1
+}
+
+# own 'UID GID' sets the owner. If that is not allowed it returns 1, and takes
+# setuid and setgid out of $bits.
+own() {
+	why=$(chown -h "${1% *}:${1#* }" "$n" 2>&1) && return
+	bits=$((bits & 1023))
+	case $why in
+	*'not permitted' | *'Invalid argument' | *' supported' | *'not implemented') ;;
+	*) put "$why$nl" >&2; no 1 ;;
+	esac
+	chown -h ":${1#* }" "$n" 2>/dev/null
+	return 1
+}
+
+# unwritten fails a write. A built-in printf does not say why, but cat does.
+unwritten() {
+	echo | cat
+	no 1
+}
+
+# sized BYTES: to cat, a lost connection is the end of the file (R5).
+sized() { [ "$(stat -c %s "$n")" = "$1" ] || no "$SHORT"; }
+
+## Names (R11)
+
+# beside NAME DIR UP GRANT sets $other to a name for an entry that stays valid
+# in any working directory.
+beside() {
+	enter "$2" "$3" "$4" || no $?
+	other=${2%/}/${1#./} across=$2
+	if [ "$watch" ] && { true <.; } 2>/dev/null; then
+		exec 3<.
+		other=/proc/self/fd/3/${1#./}
+	fi
+}
+
+# nearby NAME is beside for an entry in the same directory.
+nearby() { other=$1 across=; }
+
+# pinned COMMAND... runs a tool with descriptor 3, which mksh would close.
+pinned() {
+	case $other in /proc/self/fd/3/*) "$@" 3<&3 ;; *) "$@" ;; esac
+}
+
+# mount_id FD sets $line to the mount that a descriptor is on.
+mount_id() {
+	while read -r line; do
+		case $line in mnt_id:*) return ;; esac
+	done <"/proc/self/fdinfo/$1"
+}
+
+# one_device refuses a rename that mv would turn into a copy.
+one_device() {
+	[ "$across" ] && [ "$near" != "$across//$here" ] || return 0
+	set -- $(pinned stat -L -c %d . "${other%/*}/")
+	[ $# = 2 ] || no 1
+	[ "$1" = "$2" ] || no "$CROSS_DEVICE"
+	case $other in /proc/self/fd/3/*)
+		# A bind mount has the device of what it shows.
+		if { mount_id 3 && why=$line && mount_id 3 3<.; } 2>/dev/null; then
+			[ "$why" = "$line" ] || no "$CROSS_DEVICE"
+		fi
+		;;
+	esac
+	near=$across//$here
+}
+
+# arrived: a tool that ignored -T would have moved the entry into a directory.
+arrived() { [ -L "$other" ] || { [ -e "$other" ] && [ ! -d "$other" ]; }; }
+
+set_aside() {
+	! there "$other" || no "$EXISTS"
+	one_device
+	alive
+	pinned mv -fT "$n" "$other"
+	status=$?
+	[ $status -lt 128 ] || no "$UNSURE"
+	if [ $status = 0 ]; then arrived || no "$UNSURE"; return; fi
+	if arrived && ! there "$n"; then no "$UNSURE"; fi
+	[ ! -d "$other" ] || no "$EXISTS"
+	no 1
+}
+
+# publish renames without replacing. It does not look first: only the file
+# system can tell if the name is taken.
+publish() {
+	alive
+	if pinned ln -T "$n" "$other" 2>/dev/null; then
+		arrived || no "$UNSURE"
+		rm -f "$n" && return
+		[ "$n" -ef "$other" ] && pinned rm -f "$other" || no "$UNSURE"
+		no 1
+	elif [ $? -ge 128 ]; then
+		no "$UNSURE"
+	fi
+	! there "$other" || no "$EXISTS"
+	one_device
+	pinned mv -nT "$n" "$other"
+	[ $? -lt 128 ] || no "$UNSURE"
+	if ! there "$n"; then arrived || no "$UNSURE"; return; fi
+	! there "$other" || no "$EXISTS"
+	no 1
+}
+
+# tool COMMAND... runs a tool that does all of its work or none.
+tool() {
+	alive
+	"$@" && return
+	[ $? -lt 128 ] || no "$UNSURE"
+	no 1
+}
+
+## Work that one tool does for many operations
+
+# later FUNCTION ARGUMENT puts off the rest of an operation until flush.
+later() {
+	deferred=$1 queued=$((queued + 1))
+	eval "q$queued=\$2"
+	pending="$pending \"\$q$queued\""
+}
+
+flush() {
+	[ "$pending" ] || return 0
+	eval "set -- $pending"
+	pending= queued=0
+	alive
+	"$deferred" "$@"
+	for _ in "$@"; do part 0; done
+}
+
+# remove NAME...: rm goes on after a failure, so see what it did.
+remove() {
+	rm -f "$@" && return
+	[ $? -lt 128 ] || exit "$UNSURE"
+	while [ $# -gt 0 ] && ! there "$1"; do
+		part 0
+		shift
+	done
+	for gone; do there "$gone" || exit "$UNSURE"; done
+	exit 1
+}
+
+# discard removes $n. In a sticky directory some removals may be denied and
+# others not, so they go one by one.
+discard() {
+	later remove "$n"
+	[ ! -k . ] || flush
+}
+
+# settle PATH...: some file systems cannot sync a directory, and need not.
+settle() {
+	complaints=$("$sync" "$@" 2>&1) && return
+	[ "$complaints" ] || exit 1
+	for complaint in $complaints; do
+		case $complaint in
+		*': Invalid argument' | *' supported') ;;
+		*) put "$complaint$nl"; exit 1 ;;
+		esac
+	done
+}
+
+# durable NAME DIR UP GRANT syncs an entry. One that cannot be opened is synced
+# with everything else.
+durable() {
+	enter "$2" "$3" "$4" || no $?
+	[ ! -L "$1" ] || no "$SYMLINK"
+	[ -e "$1" ] || { unseen "$1"; no $?; }
+	[ -f "$1" ] || [ -d "$1" ] || no "$NOT_REGULAR"
+	if { true <"$1"; } 2>/dev/null; then
+		later settle "${2%/}/${1#./}"
+	else
+		flush
+		tool sync
+		part 0
+	fi
+}
+
+## Stopping another shell (R16)
+
+# started PID sets $since to a live process's start time.
+started() {
+	{ read -r line <"/proc/$1/stat"; } 2>/dev/null || return
+	IFS=' '
+	set -- ${line##*) }
+	IFS=$nl
+	since=${20}
+	[ "$1" != Z ] && [ "$1" != X ]
+}
+
+# fence PID SINCE kills a shell and all that it runs, and waits for them. Each
+# is stopped first, so that it starts no child after they were listed.
+fence() {
+	started "$1" && [ "$since" = "$2" ] || return 0
+	kill -s STOP "$1" 2>/dev/null || ! started "$1" || return "$DENIED"
+	set -- "$1"
+	killed=
+	while [ $# -gt 0 ]; do
+		children=
+		kill -s STOP "$1"
+		read -r children <"/proc/$1/task/$1/children"
+		kill -s KILL "$1"
+		killed=$killed$1$nl
+		shift
+		IFS=' '
+		set -- "$@" $children
+		IFS=$nl
+	done 2>/dev/null
+	tries=0
+	for pid in $killed; do
+		while started "$pid"; do
+			[ $((tries += 1)) -lt 1000 ] || return "$UNSURE"
+			sleep 0.01 2>/dev/null
+		done
+	done
+}

@@ -1,0 +1,257 @@
+package execshell
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+const (
+	readBatch = 128        // files for one cat
+	readPaths = 4096       // files in one request
+	maxLoad   = 10_000_000 // bytes of one batch; the prelude streams a larger one
+	// maxSurplus is how much of a file that keeps growing is passed over before
+	// its shell is given up.
+	maxSurplus = 16 << 20
+)
+
+// errAgain ends a request whose remaining files need another.
+var errAgain = errors.New("ask again")
+
+// Read implements [backend.Session], in one round trip for up to 4,096 files
+// unless one of them changes meanwhile.
+func (s *Session) Read(ctx context.Context, paths []string, visit func(i int, file backend.Entry, content io.Reader) error) error {
+	job := reading{info: &s.info, paths: paths, visit: visit}
+	for {
+		var delivered bool
+		job.delivered = &delivered
+		err := s.query(ctx, job.request, &delivered)
+		switch {
+		case err != nil && (job.stopped != nil || !errors.Is(err, errAgain)):
+			return err
+		case job.next == len(paths):
+			return nil
+		}
+	}
+}
+
+// A reading is one call of Read.
+type reading struct {
+	info  *backend.Info
+	paths []string
+	visit func(int, backend.Entry, io.Reader) error
+
+	next      int // the first path that has not been visited
+	singly    int // paths before this one are not to be read in a batch (R7)
+	delivered *bool
+	stopped   error // what visit returned
+}
+
+func (j *reading) check(name string) error {
+	if err := j.info.CheckRead(name); err != nil {
+		return err
+	}
+	return checkPath(name)
+}
+
+func (j *reading) request(ctx context.Context, sh *shell) error {
+	var body script
+	paths, first := j.paths[j.next:min(len(j.paths), j.next+readPaths)], j.next
+	for batch := range batches(paths, readBatch) {
+		body.call("set --")
+		for _, name := range batch {
+			if j.check(name) == nil {
+				body.call("readable", entry(j.info.Grants, name), code(`&& set -- "$@"`), name)
+			}
+		}
+		if first < j.singly {
+			body.call(`stream "$@"`)
+		} else {
+			body.call(`load "$@"`)
+		}
+		first += len(batch)
+	}
+	body.call(":")
+	return sh.ask(ctx, &body, func(r *reply) error {
+		for batch := range batches(paths, readBatch) {
+			if err := j.readBatch(ctx, r, batch); err != nil {
+				return err
+			}
+		}
+		return r.end()
+	})
+}
+
+func (j *reading) readBatch(ctx context.Context, r *reply, batch []string) error {
+	refusals, readable := make([]error, len(batch)), 0
+	for i, name := range batch {
+		if refusals[i] = j.check(name); refusals[i] != nil {
+			continue
+		}
+		message, err := r.part(maxMessage)
+		if err != nil {
+			return err
+		}
+		if refusals[i] = r.status.err(message); refusals[i] == nil {
+			readable++
+		} else if r.status == statusNotDir {
+			refusals[i] = errors.Join(fs.ErrNotExist, backend.ErrNotDir)
+		}
+	}
+	files, data, err := load(r, readable)
+	if errors.Is(err, errAgain) {
+		if j.next < j.singly {
+			return malformed("it gave up on files that were asked for singly")
+		}
+		j.singly = j.next + len(batch)
+	}
+	if err != nil {
+		return err
+	}
+	for _, refusal := range refusals {
+		switch err = cancelled(ctx); {
+		case err != nil:
+		case refusal != nil:
+			err = j.deliver(backend.Entry{Err: refusal}, nil)
+		case files == nil:
+			err = j.stream(r)
+		default:
+			err = j.deliver(files[0], bytes.NewReader(data[:files[0].Size]))
+			files, data = files[1:], data[files[0].Size:]
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *reading) deliver(file backend.Entry, content io.Reader) error {
+	name := j.paths[j.next]
+	file.Name, file.Err = path.Base(name), pathError("read", name, file.Err)
+	*j.delivered = true
+	j.stopped = j.visit(j.next, file, content)
+	j.next++
+	return j.stopped
+}
+
+// load takes the answer of the prelude's load: count files and all their bytes,
+// or none if they follow singly.
+func load(r *reply, count int) ([]backend.Entry, []byte, error) {
+	if count == 0 {
+		return nil, nil, nil
+	}
+	gaveUp := func(err error) error {
+		if r.last && r.status == statusAgain {
+			return errAgain
+		}
+		return err
+	}
+	lines, err := r.part(count * maxRecord)
+	if err != nil || r.status == statusSingly {
+		return nil, nil, gaveUp(err)
+	}
+	files, err := parseLines(lines, count)
+	if err != nil {
+		return nil, nil, err
+	}
+	total := int64(0)
+	for _, file := range files {
+		if total += min(file.Size, maxLoad); total >= maxLoad || file.Kind != backend.File {
+			return nil, nil, malformed("a batch is too large, or not all files")
+		}
+	}
+	r.begin()
+	data := make([]byte, total)
+	got, _ := io.ReadFull(r, data) // r keeps the error
+	surplus, err := io.Copy(io.Discard, io.LimitReader(r, maxSurplus))
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case r.last:
+		return nil, nil, gaveUp(r.stopped(nil))
+	case got < len(data) || surplus > 0:
+		return nil, nil, errAgain
+	}
+	return files, data, nil
+}
+
+// stream visits one file of the answer of the prelude's stream.
+func (j *reading) stream(r *reply) error {
+	line, err := r.part(maxMessage)
+	if err != nil {
+		return err
+	}
+	if r.status != statusOK {
+		return j.deliver(backend.Entry{Err: r.status.err(line)}, nil)
+	}
+	files, err := parseLines(line, 1)
+	switch {
+	case err != nil:
+		return err
+	case files[0].Kind == backend.Symlink:
+		return j.deliver(backend.Entry{Err: backend.ErrSymlink}, nil)
+	case files[0].Kind != backend.File:
+		return j.deliver(backend.Entry{Err: backend.ErrNotRegular}, nil)
+	}
+	r.begin()
+	c := &content{r: r, path: j.paths[j.next], left: files[0].Size}
+	if err := j.deliver(files[0], c); err != nil {
+		return err
+	}
+	_, _ = io.Copy(io.Discard, c) // its fate is the caller's business, the reply's is ours
+	return c.broken
+}
+
+// content is one file of a reply. It never gives more than was announced (R8).
+type content struct {
+	r      *reply
+	path   string
+	left   int64
+	end    error // what Read returns from now on
+	broken error // why the reply cannot go on
+}
+
+func (c *content) Read(p []byte) (int, error) {
+	if c.end == nil && c.left > 0 {
+		n, err := c.r.Read(p[:min(int64(len(p)), c.left)])
+		if c.left -= int64(n); err == nil {
+			return n, nil
+		}
+	}
+	if c.end == nil {
+		if c.end = pathError("read", c.path, c.verdict()); c.end == nil {
+			c.end = io.EOF
+		}
+	}
+	return 0, c.end
+}
+
+func (c *content) verdict() error {
+	surplus, err := io.Copy(io.Discard, io.LimitReader(c.r, maxSurplus))
+	var message []byte
+	switch {
+	case err != nil:
+	case !c.r.ended:
+		c.broken = errAgain
+		return backend.ErrChanged
+	case c.r.last:
+		err = c.r.stopped(nil)
+	default:
+		message, err = c.r.part(maxMessage)
+	}
+	switch c.broken = err; {
+	case err != nil:
+		return err
+	case c.r.status >= statusSignal:
+		return errors.New("cat was killed")
+	case c.r.status == statusOK && (surplus > 0 || c.left > 0):
+		return backend.ErrChanged
+	}
+	return c.r.status.err(message)
+}

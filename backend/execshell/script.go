@@ -1,0 +1,169 @@
+package execshell
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"iter"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/workhold-go/workhold/internal/quote"
+)
+
+const (
+	maxArguments = 48 << 10 // bytes of names for one tool; R2 allows 64 KiB in all
+	maxFormat    = 24 << 10 // one printf (R3)
+	maxRequest   = 4 << 20  // the content of one request (R5)
+	maxPath      = 4095     // what a system call takes
+)
+
+//go:embed prelude.sh
+var prelude string
+
+// A script is the body of a request. Whatever is not the package's own text
+// enters it through call or printf.
+type script struct{ bytes.Buffer }
+
+// code is shell text, written as it is. An argument of any other type is data.
+type code string
+
+// call writes one command. Strings and slices of them become quoted words.
+func (s *script) call(command code, args ...any) {
+	s.WriteString(string(command))
+	for _, arg := range args {
+		switch arg := arg.(type) {
+		case code:
+			s.WriteString(" " + string(arg))
+		case string:
+			s.WriteString(" " + quote.Shell(arg))
+		case []string:
+			for _, word := range arg {
+				s.WriteString(" " + quote.Shell(word))
+			}
+		case place:
+			s.WriteString(" " + arg.words())
+		case int, int64, status:
+			fmt.Fprintf(s, " %d", arg)
+		default:
+			panic(fmt.Sprintf("execshell: %T is not a shell word", arg))
+		}
+	}
+	s.WriteByte('\n')
+}
+
+// printf writes a command list that prints content and fails if it cannot (R3).
+func (s *script) printf(content []byte) {
+	if len(content) == 0 {
+		s.WriteString(":")
+	}
+	for len(content) > 0 {
+		s.WriteString("printf '")
+		start := s.Len()
+		for ; len(content) > 0 && s.Len()-start < maxFormat; content = content[1:] {
+			switch c := content[0]; {
+			case c == '%' || c == '\\':
+				s.WriteByte(c)
+				s.WriteByte(c)
+			case c == 0:
+				s.WriteString(`\000`)
+			case c == '\'':
+				s.WriteString(`\047`)
+			case c == '-' && s.Len() == start:
+				s.WriteString(`\055`)
+			default:
+				s.WriteByte(c)
+			}
+		}
+		s.WriteByte('\'')
+		if len(content) > 0 {
+			s.WriteString(" && ")
+		}
+	}
+}
+
+// prelude writes the statuses and functions that later requests use.
+func (s *script) prelude() {
+	for i, name := range strings.Fields(statusNames) {
+		fmt.Fprintf(s, "%s=%d ", name, int(statusSymlink)+i)
+	}
+	s.WriteByte('\n')
+	for line := range strings.Lines(prelude) {
+		// A checkout for Windows may have turned the line endings.
+		if line = strings.Trim(line, "\t\r\n"); line != "" && line[0] != '#' {
+			s.WriteString(line + "\n")
+		}
+	}
+}
+
+// A place is a directory as the prelude's enter takes it (R13), after the name
+// of an entry in it, if there is one.
+type place struct {
+	name, dir string
+	up        string // from dir to its grant; empty outside the grants
+	grant     int
+}
+
+func (p place) words() string {
+	words := quote.Shell(p.dir) + " '' ''"
+	if p.up != "" {
+		words = quote.Shell(p.dir) + " " + quote.Shell(p.up) + ` "$g` + strconv.Itoa(p.grant) + `"`
+	}
+	if p.name == "" {
+		return words
+	}
+	return quote.Shell("./"+p.name) + " " + words
+}
+
+// directory places dir below the outermost grant that holds it. An inner grant
+// could itself be swapped by someone who may only write in the outer one.
+func directory(grants []string, dir string) place {
+	p, depth := place{dir: dir}, -1
+	for i, grant := range grants {
+		if rest, ok := below(grant, dir); ok && strings.Count(rest, "/") > depth {
+			depth = strings.Count(rest, "/")
+			p.up, p.grant = "."+strings.Repeat("/..", depth), i
+		}
+	}
+	return p
+}
+
+// entry places name in its parent directory.
+func entry(grants []string, name string) place {
+	p := directory(grants, path.Dir(name))
+	if p.name = path.Base(name); name == "/" {
+		p.name = "."
+	}
+	if self := directory(grants, name); p.up == "" && self.up != "" {
+		p.up, p.grant = "./"+p.name, self.grant
+	}
+	return p
+}
+
+// below returns what follows dir in name: nothing, or a slash and more.
+func below(dir, name string) (rest string, ok bool) {
+	if dir == name {
+		return "", true
+	}
+	rest, ok = strings.CutPrefix(name, strings.TrimSuffix(dir, "/"))
+	return rest, ok && strings.HasPrefix(rest, "/")
+}
+
+// batches cuts names into argument lists of at most count each (R2).
+func batches(names []string, count int) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for rest := names; len(rest) > 0; {
+			n := 1
+			for size := len(rest[0]); n < min(count, len(rest)); n++ {
+				if size += len(rest[n]) + 1; size > maxArguments {
+					break
+				}
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package execshell
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"syscall"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/quote"
+)
+
+// A status ends a part of a reply. A shell has no errno, so the prelude gives
+// each thing that it tests a status of its own (R12). Any other but 0 is a
+// tool's, and the tool's message says more.
+type status int
+
+const (
+	statusOK      status = 0
+	statusSymlink status = iota + 80
+	statusNotDir
+	statusNotRegular
+	statusNoEntry
+	statusDenied
+	statusExists
+	statusMoved
+	statusChanged
+	statusUnexpected
+	statusMissing
+	statusCrossDevice
+	statusMetadata
+	statusShort
+	statusUnsure
+	statusUnsupported
+	statusRespell // a grant is not spelt as it is stored
+	statusScanned // the last part of a scan
+	statusSingly  // files follow one by one
+	statusAgain   // a file changed, so its batch cannot be split
+
+	statusSignal status = 128 // and above: killed
+)
+
+// statusNames are the prelude's names for the statuses from statusSymlink on.
+const statusNames = "SYMLINK NOT_DIR NOT_REGULAR NO_ENTRY DENIED EXISTS MOVED CHANGED UNEXPECTED MISSING " +
+	"CROSS_DEVICE METADATA SHORT UNSURE UNSUPPORTED RESPELL SCANNED SINGLY AGAIN"
+
+var errMalformed = errors.New("the shell's reply is malformed")
+
+func malformed(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", errMalformed, fmt.Sprintf(format, args...))
+}
+
+// err turns a status, and what the tools said, into an error.
+func (s status) err(message []byte) error {
+	switch s {
+	case statusOK:
+		return nil
+	case statusSymlink:
+		return backend.ErrSymlink
+	case statusNotDir:
+		return backend.ErrNotDir
+	case statusNotRegular:
+		return backend.ErrNotRegular
+	case statusNoEntry:
+		return fs.ErrNotExist
+	case statusDenied:
+		return fs.ErrPermission
+	case statusExists:
+		return fs.ErrExist
+	case statusMoved:
+		return fmt.Errorf("%w: a directory above it was moved or replaced", backend.ErrChanged)
+	case statusChanged:
+		return backend.ErrChanged
+	case statusUnexpected:
+		return fmt.Errorf("%w: %w", backend.ErrChanged, fs.ErrExist)
+	case statusMissing:
+		return fmt.Errorf("%w: %w", backend.ErrChanged, fs.ErrNotExist)
+	case statusCrossDevice:
+		return backend.ErrCrossDevice
+	case statusShort:
+		return errors.New("only part of the content arrived")
+	case statusUnsupported:
+		return fmt.Errorf("%w: the shell has no %s; install coreutils and findutils, BusyBox or toybox there",
+			errors.ErrUnsupported, said(message))
+	}
+	cause := classify(message)
+	switch {
+	case s == statusUnsure || s >= statusSignal:
+		cause = fmt.Errorf("%w: a tool was killed, or did something else than it was told", backend.ErrUnknownOutcome)
+	case s == statusMetadata && !errors.Is(cause, backend.ErrNoSpace):
+		cause = backend.ErrMetadata
+	case cause == nil:
+		cause = fmt.Errorf("a tool failed with status %d", s)
+	}
+	if len(message) == 0 {
+		return cause
+	}
+	return fmt.Errorf("%w (%s)", cause, said(message))
+}
+
+const (
+	textNoEntry = ": No such file or directory"
+	textDenied  = ": Permission denied"
+)
+
+// classify recognizes the strerror text of glibc, musl and the shells. Only the
+// end of a message counts: names stand before it.
+func classify(message []byte) error {
+	text := strings.TrimSuffix(string(message), "\n")
+	switch text[strings.LastIndex(text, ": ")+1:] {
+	case " No such file or directory", " No such file", " Directory nonexistent", " nonexistent directory", " no such file":
+		return fs.ErrNotExist
+	case " File exists", " Directory not empty", " cannot overwrite existing file":
+		return fs.ErrExist
+	case " Permission denied", " Operation not permitted":
+		return fs.ErrPermission
+	case " No space left on device", " Disk quota exceeded", " Quota exceeded":
+		return backend.ErrNoSpace
+	case " Invalid cross-device link", " Cross-device link", " Device or resource busy", " Resource busy":
+		return backend.ErrCrossDevice
+	case " Not a directory":
+		return backend.ErrNotDir
+	case " Too many levels of symbolic links", " Symbolic link loop":
+		return backend.ErrSymlink
+	case " Operation not supported", " Not supported", " Function not implemented":
+		return errors.ErrUnsupported
+	case " Read-only file system":
+		return syscall.EROFS
+	case " File name too long", " Filename too long":
+		return syscall.ENAMETOOLONG
+	}
+	return nil
+}
+
+// said returns the end of the other side's text, fit for a terminal.
+func said(message []byte) string {
+	const most = 400
+	text := strings.TrimSpace(string(message))
+	if len(text) > most {
+		text = "..." + text[len(text)-most:]
+	}
+	return quote.Text(text)
+}
+
+func pathError(op, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: path, Err: err}
+}

@@ -1,0 +1,176 @@
+package execshell
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+// List implements [backend.Identity], in one round trip.
+func (s *Session) List(ctx context.Context, dirs ...string) (listings []backend.Listing, err error) {
+	err = s.query(ctx, func(ctx context.Context, sh *shell) (err error) {
+		listings, err = sh.list(ctx, s.info.Grants, dirs)
+		return err
+	}, nil)
+	return listings, err
+}
+
+func (sh *shell) list(ctx context.Context, grants, dirs []string) ([]backend.Listing, error) {
+	var body script
+	listings := make([]backend.Listing, len(dirs))
+	for i, dir := range dirs {
+		if listings[i].Err = checkPath(dir); listings[i].Err == nil {
+			body.call("if enter", directory(grants, dir), code("; then part 0; scan -maxdepth 1 -print0; else part $?; fi"))
+		}
+	}
+	body.call(":")
+	err := sh.ask(ctx, &body, func(r *reply) error {
+		for i, dir := range dirs {
+			if listings[i].Err == nil {
+				if err := readListing(r, &listings[i]); err != nil {
+					return err
+				}
+			}
+			listings[i].Err = pathError("list", dir, listings[i].Err)
+		}
+		return r.end()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return listings, nil
+}
+
+func readListing(r *reply, listing *backend.Listing) error {
+	message, err := r.part(maxMessage)
+	if err != nil || r.status != statusOK {
+		listing.Err = r.status.err(message)
+		return err
+	}
+	c := scan{visit: func(name string, e backend.Entry) error {
+		switch {
+		case name == ".":
+			listing.Err = e.Err
+			return nil
+		case name != e.Name:
+			return malformed("%s is not in the directory", said([]byte(name)))
+		case e.Kind == backend.Dir:
+			e.Err = nil // nobody asked for its entries
+		}
+		listing.Entries = append(listing.Entries, e)
+		return nil
+	}}
+	if err = c.read(r); errors.Is(err, errIncomplete) {
+		listing.Err, err = err, nil
+	}
+	slices.SortFunc(listing.Entries, func(a, b backend.Entry) int { return strings.Compare(a.Name, b.Name) })
+	return err
+}
+
+// Walk implements [backend.Walker]. An entry that goes while the walk is under
+// way is left out.
+func (s *Session) Walk(ctx context.Context, root string, prune []string,
+	visit func(path string, entry backend.Entry) error,
+) (began time.Time, err error) {
+	if err := checkPath(root); err != nil {
+		return time.Time{}, pathError("walk", root, err)
+	}
+	var body script
+	body.call("enter", directory(s.info.Grants, root), code("|| exit"))
+	body.call("date +%s.%N; part 0")
+	body.call("scan -xdev -type d '(' -name .git", pruneTests(root, prune), code("')' -prune -print0 -o -print0"))
+
+	w := walk{root: root, visit: visit, pruned: make(map[string]bool, len(prune))}
+	for _, dir := range prune {
+		w.pruned[dir] = true
+	}
+	err = s.query(ctx, func(ctx context.Context, sh *shell) error {
+		return sh.ask(ctx, &body, func(r *reply) error {
+			clock, err := r.part(maxRecord + maxMessage)
+			if err == nil {
+				began, err = parseClock(string(clock))
+			}
+			if err == nil {
+				err = (&scan{visit: w.step}).read(r)
+			}
+			if err == nil {
+				err = r.end()
+			}
+			return err
+		})
+	}, &w.delivered)
+	if w.stopped != nil {
+		return time.Time{}, w.stopped
+	} else if err != nil {
+		return time.Time{}, pathError("walk", root, err)
+	}
+	return began, nil
+}
+
+// pruneTests are find's tests for as many of prune as its arguments can hold.
+func pruneTests(root string, prune []string) []string {
+	var tests []string
+	size, escape := 0, strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+	for _, dir := range prune {
+		if rest, ok := below(root, dir); ok && checkPath(dir) == nil {
+			pattern := "." + escape.Replace(rest)
+			if size += len(" -o -path ") + len(pattern); size > maxArguments {
+				break
+			}
+			tests = append(tests, "-o", "-path", pattern)
+		}
+	}
+	return tests
+}
+
+// A walk passes entries on to the caller, less those below a directory that is
+// not to be entered: find may not have been told of them all.
+type walk struct {
+	root   string
+	pruned map[string]bool
+	visit  func(string, backend.Entry) error
+
+	device    uint64
+	skipped   string
+	delivered bool
+	stopped   error
+}
+
+func (w *walk) step(name string, e backend.Entry) error {
+	full := path.Join(w.root, name)
+	if name == "." {
+		e.Name, w.device = path.Base(full), e.Device
+	} else if _, ok := below(w.skipped, full); ok && w.skipped != "" {
+		return nil
+	}
+	if e.Kind == backend.Dir && (w.pruned[full] || e.Device != w.device || (e.Name == ".git" && name != ".")) {
+		w.skipped, e.Err = full, nil
+	}
+	if errors.Is(e.Err, backend.ErrChanged) {
+		return pathError("readlink", full, e.Err)
+	}
+	e.Err, w.delivered = pathError("list", full, e.Err), true
+	w.stopped = w.visit(full, e)
+	return w.stopped
+}
+
+// parseClock reads date +%s.%N. A date without %N gives whole seconds, which
+// are no later.
+func parseClock(text string) (time.Time, error) {
+	whole, fraction, _ := strings.Cut(strings.TrimSpace(text), ".")
+	seconds, err := strconv.ParseUint(whole, 10, 40)
+	if err != nil {
+		return time.Time{}, malformed("date printed %s", said([]byte(text)))
+	}
+	nanoseconds, err := strconv.ParseUint(fraction, 10, 32)
+	if err != nil || len(fraction) != 9 {
+		nanoseconds = 0
+	}
+	return time.Unix(int64(seconds), int64(nanoseconds)), nil
+}
