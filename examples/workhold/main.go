@@ -16,6 +16,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/workhold-go/workhold/worktree/launch"
 )
 
 // commands are added by the init function of each one's own file.
@@ -30,6 +32,7 @@ type app struct {
 }
 
 func main() {
+	launch.Init()
 	os.Exit(new(app).main(os.Args))
 }
 

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/workhold-go/workhold/internal/quote"
+	"github.com/workhold-go/workhold/worktree"
+	"github.com/workhold-go/workhold/worktree/launch"
+)
+
+func init() { commands = append(commands, (*app).worktreeCommand) }
+
+func (a *app) worktreeCommand() *cobra.Command {
+	var (
+		dir      string
+		force    bool
+		maxBytes int64
+	)
+	parent := &cobra.Command{Use: "worktree", Short: "List and remove the workspaces that run has kept"}
+	parent.PersistentFlags().StringVar(&dir, "repo", "", "the top directory of the `REPO`sitory (default: that of -C)")
+	parent.PersistentFlags().Int64Var(&maxBytes, "max-pack-bytes", 0, "bring home at most `N` bytes of packed work from a workspace (default 2 GiB)")
+	add := func(use, short string, nargs int, do func(context.Context, *worktree.Repo, []string) error) *cobra.Command {
+		cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(nargs)}
+		cmd.RunE = a.runE(func(ctx context.Context, args []string) error {
+			if err := checkLaunchFlags(cmd.Flags()); err != nil {
+				return usageErrorf("%w", err)
+			}
+			opts := []worktree.Option{
+				worktree.WithStateDir(a.flags.state), worktree.WithScanned(a.flags.scanned...),
+				worktree.WithOldBackups(a.flags.oldBackups...), worktree.WithCollectLimits(maxBytes, 0),
+			}
+			if a.flags.noSync {
+				opts = append(opts, worktree.WithoutSync())
+			}
+			repo, err := worktree.Open(ctx, cmp.Or(dir, a.flags.dir), opts...)
+			if err != nil {
+				return err
+			}
+			return do(ctx, repo, args)
+		})
+		parent.AddCommand(cmd)
+		return cmd
+	}
+
+	add("list", "Print each workspace's name, mode, state and directory", 0, a.listWorkspaces)
+	add("remove [--force] NAME", "Bring a workspace's work home, and remove it", 1, func(ctx context.Context, repo *worktree.Repo, args []string) error {
+		var opts []worktree.RemoveOption
+		if force {
+			opts = append(opts, worktree.WithForce())
+		}
+		report, err := launch.Remove(ctx, repo, args[0], opts...)
+		if err != nil {
+			a.report(report, "")
+			return err
+		}
+		a.report(report, describeAll(report))
+		return nil
+	}).Flags().BoolVar(&force, "force", false, "remove it even if work that cannot be brought home is lost")
+	for _, each := range []struct {
+		use, short string
+		do         func(context.Context, *worktree.Repo) ([]worktree.Report, error)
+	}{
+		{"prune", "Do as remove for each workspace, except those run with --keep", launch.Prune},
+		{"recover", "Bring home the work of launches that crashed, and keep their workspaces", launch.Recover},
+	} {
+		add(each.use, each.short, 0, func(ctx context.Context, repo *worktree.Repo, _ []string) error {
+			reports, err := each.do(ctx, repo)
+			a.report(reports, describeAll(reports...))
+			return err
+		})
+	}
+	return parent
+}
+
+func (a *app) listWorkspaces(ctx context.Context, repo *worktree.Repo, _ []string) error {
+	infos, err := repo.List(ctx)
+	var text strings.Builder
+	for _, info := range infos {
+		state := string(info.Phase)
+		if info.Running {
+			state = "running"
+		}
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\n", info.Name, info.Mode, state, quote.Text(info.Dir))
+	}
+	a.report(infos, text.String())
+	a.outcome.readOnly = true
+	return err
+}
+
+func describeAll(reports ...worktree.Report) string {
+	var text strings.Builder
+	for _, report := range reports {
+		work := describeWork(report)
+		if !report.Kept {
+			work += "removed\n"
+		}
+		for line := range strings.Lines(work) {
+			text.WriteString(report.Name + ": " + line)
+		}
+	}
+	return text.String()
+}
+
+// describeWork says where the work is, a line for each place.
+func describeWork(r worktree.Report) string {
+	var text strings.Builder
+	if r.Branch != "" {
+		fmt.Fprintf(&text, "%s is at %.12s\n", r.Branch, r.Tip)
+	}
+	for _, saved := range r.Saved {
+		fmt.Fprintf(&text, "saved %s (%s)\n", quote.Text(saved.Ref), saved.Reason)
+	}
+	if r.Kept {
+		fmt.Fprintf(&text, "kept %s: %s\n", quote.Text(cmp.Or(r.Dir, r.Name)), r.Reason)
+		return text.String()
+	}
+	for _, lost := range r.Incomplete {
+		fmt.Fprintf(&text, "lost by force: %s\n", lost)
+	}
+	const shown = 5
+	for i, path := range r.Ignored {
+		if i == shown {
+			fmt.Fprintf(&text, "deleted %d more ignored paths\n", len(r.Ignored)-shown)
+			break
+		}
+		fmt.Fprintf(&text, "deleted %s, which git ignores\n", quote.Text(path))
+	}
+	return text.String()
+}

@@ -1,0 +1,156 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/workhold-go/workhold/worktree/internal/owndir"
+)
+
+// Close unlocks the name. First it removes the workspace, if Create made it and
+// either Prepare never succeeded or Collect brought all work home. It does so
+// even after ctx is cancelled. A second Close only repeats the Report.
+func (w *Workspace) Close(ctx context.Context) (Report, error) {
+	if w.lock == nil {
+		return w.report, nil
+	}
+	var err error
+	if reason := w.whyKeep(); reason != "" {
+		w.keep(reason)
+	} else {
+		err = w.destroy(ctx, false)
+	}
+	return w.report, lifecycle("remove", w.report.Dir, errors.Join(err, w.release()))
+}
+
+func (w *Workspace) whyKeep() string {
+	switch {
+	case w.rec == nil:
+		return "workhold did not make it, and does not collect it"
+	case w.report.Created && w.rec.Phase == Creating:
+		return ""
+	case !w.home:
+		return w.whyNotHome()
+	case w.rec.Keep:
+		return reasonAsked
+	case !w.report.Created:
+		return "it existed before this launch"
+	}
+	return ""
+}
+
+const reasonAsked = "it was asked to be kept"
+
+func (w *Workspace) whyNotHome() string {
+	if len(w.report.Incomplete) == 0 {
+		return "its work has not been collected"
+	}
+	return "some work could not be collected: " + strings.Join(w.report.Incomplete, "; ")
+}
+
+func (w *Workspace) keep(reason string) { w.report.Kept, w.report.Reason = true, reason }
+
+// unfinished reports whether files may be missing that the agent did not delete.
+func (w *Workspace) unfinished() bool {
+	return w.rec != nil && (w.rec.Phase == Creating || w.rec.Phase == Removing)
+}
+
+// destroy deletes the workspace, its registry entry, its pin and last its
+// record, so that after a crash it can be called again.
+func (w *Workspace) destroy(ctx context.Context, force bool) (err error) {
+	defer func() {
+		if err != nil {
+			w.keep("it could not be removed: " + err.Error())
+		}
+	}()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.repo.settings.packTime)
+	defer cancel()
+	if err := w.checkRemovable(ctx, force); err != nil {
+		return err
+	}
+	if err := w.enter(Removing); err != nil {
+		return err
+	}
+	if dir := w.rec.Binding.Workspace; dir.known() {
+		err = owndir.Remove(dir.Path)
+	} else {
+		err = w.removeIfEmpty(dir.Path)
+	}
+	if err := errors.Join(err, owndir.Remove(w.quarantine())); err != nil {
+		return err
+	}
+	err = w.repo.locked(ctx, func() error {
+		if err := w.unregister(); err != nil {
+			return err
+		}
+		return w.git.do(ctx, "update-ref", "-d", w.pin())
+	})
+	if err != nil {
+		return err
+	}
+	err = errors.Join(owndir.Remove(filepath.Join(w.own, "home")), owndir.Remove(filepath.Join(w.own, "tmp")))
+	if err == nil {
+		err = owndir.Remove(filepath.Join(w.own, recordName))
+	}
+	if err == nil {
+		w.rec = nil
+	}
+	return err
+}
+
+func (w *Workspace) checkRemovable(ctx context.Context, force bool) error {
+	b := w.rec.Binding
+	switch {
+	case w.unfinished() || w.gone():
+		return b.Workspace.checkIfPresent()
+	case force:
+		return errors.Join(b.Workspace.check(), b.GitDir.checkIfPresent())
+	}
+	return w.checkWhole(ctx)
+}
+
+// gone reports whether someone else has deleted the workspace.
+func (w *Workspace) gone() bool {
+	return errors.Is(w.rec.Binding.Workspace.check(), fs.ErrNotExist)
+}
+
+// removeIfEmpty handles a path that was recorded, but perhaps never made. What
+// is there now may be someone else's.
+func (w *Workspace) removeIfEmpty(dir string) error {
+	info, err := os.Lstat(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if !info.IsDir() || os.Remove(dir) != nil {
+		w.keep("what is there now was not made by workhold")
+	}
+	return nil
+}
+
+// unregister deletes the registry entry. Git gives a freed entry's name to the
+// next worktree, so the name alone does not make an entry ours.
+func (w *Workspace) unregister() error {
+	if w.rec.Mode != Linked {
+		return nil
+	}
+	entry := w.rec.Binding.GitDir
+	if !entry.known() {
+		path, err := w.repo.entryLockedFor(w.lockReason())
+		if path == "" {
+			return err
+		}
+		return owndir.Remove(path)
+	}
+	if err := entry.checkIfPresent(); errors.Is(err, errReplaced) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return owndir.Remove(entry.Path)
+}

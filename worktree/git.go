@@ -1,0 +1,155 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/workhold-go/workhold/worktree/internal/capture"
+)
+
+const (
+	maxGitOutput = 256 << 20 // enough for an index of two million files
+	maxGitErrors = 1 << 20
+)
+
+// git is one way to run git. Its methods return changed copies.
+type git struct {
+	program string
+	options []string
+	env     []string
+	dir     string
+	run     RunFunc
+}
+
+// newGit returns a git that reads no config but a repository's own, runs no
+// hook or monitor, and fetches nothing.
+func newGit(program string) git {
+	g := git{program: program, dir: "/", env: []string{
+		"PATH=" + os.Getenv("PATH"), "LC_ALL=C",
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_TERMINAL_PROMPT=0",
+		"GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1", "GIT_ALLOW_PROTOCOL=", "GIT_OPTIONAL_LOCKS=0",
+	}}
+	return g.config("core.hooksPath=/dev/null", "core.fsmonitor=false", "worktree.useRelativePaths=false").holding()
+}
+
+// holding runs git unconfined. Git inherits the locks, so that if this process
+// is killed they stay taken until the step has ended.
+func (g git) holding(locks ...*os.File) git {
+	g.run = func(cmd *exec.Cmd) error {
+		detach(cmd)
+		cmd.ExtraFiles = locks
+		return cmd.Run()
+	}
+	return g
+}
+
+func (g git) with(options ...string) git {
+	g.options = slices.Concat(g.options, options)
+	return g
+}
+
+func (g git) config(settings ...string) git {
+	for _, setting := range settings {
+		g = g.with("-c", setting)
+	}
+	return g
+}
+
+func (g git) setenv(env ...string) git {
+	g.env = slices.Concat(g.env, env)
+	return g
+}
+
+// stream runs git and returns what it wrote to standard error.
+func (g git) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) (*capture.Buffer, error) {
+	stderr := &capture.Buffer{Limit: maxGitErrors}
+	cmd := exec.CommandContext(ctx, g.program, slices.Concat(g.options, args)...)
+	cmd.Env, cmd.Dir = g.env, g.dir
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
+	cmd.WaitDelay = 10 * time.Second
+	err := g.run(cmd)
+	switch {
+	case err == nil:
+		return stderr, nil
+	case ctx.Err() != nil:
+		return stderr, fmt.Errorf("git %s: %w", args[0], context.Cause(ctx))
+	case stderr.String() == "":
+		return stderr, fmt.Errorf("git %s: %w", args[0], err)
+	}
+	return stderr, fmt.Errorf("git %s: %s (%w)", args[0], stderr.Message(), err)
+}
+
+// feed runs git on input and returns its output, less a final newline.
+func (g git) feed(ctx context.Context, input string, args ...string) (string, error) {
+	var stdin io.Reader
+	if input != "" {
+		stdin = strings.NewReader(input)
+	}
+	stdout := &capture.Buffer{Limit: maxGitOutput}
+	if _, err := g.stream(ctx, stdin, stdout, args...); err != nil {
+		return "", err
+	}
+	if stdout.Truncated {
+		return "", fmt.Errorf("git %s: more than %d bytes of output", args[0], maxGitOutput)
+	}
+	return strings.TrimSuffix(stdout.String(), "\n"), nil
+}
+
+func (g git) output(ctx context.Context, args ...string) (string, error) {
+	return g.feed(ctx, "", args...)
+}
+
+func (g git) do(ctx context.Context, args ...string) error {
+	_, err := g.output(ctx, args...)
+	return err
+}
+
+// lookup runs a query for which status 1 means "none", and gives "" for that.
+func (g git) lookup(ctx context.Context, args ...string) (string, error) {
+	out, err := g.output(ctx, args...)
+	var exit interface{ ExitCode() int }
+	if errors.As(err, &exit) && exit.ExitCode() == 1 {
+		return "", nil
+	}
+	return out, err
+}
+
+// commit resolves a revision, or gives "" if it names no commit.
+func (g git) commit(ctx context.Context, revision string) (string, error) {
+	return g.lookup(ctx, "rev-parse", "-q", "--verify", "--end-of-options", revision+"^{commit}")
+}
+
+func lines(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
+}
+
+func nulFields(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == 0 })
+}
+
+// validID reports whether id is a whole object name, as long as like.
+func validID(id, like string) bool {
+	return len(id) == len(like) && strings.Trim(id, "0123456789abcdef") == ""
+}
+
+// validRefName applies git's rules for the components of a ref name. It is
+// stricter about length, since each component becomes a file name.
+func validRefName(name string) bool {
+	if len(name) > 1000 || strings.HasSuffix(name, ".") || strings.Contains(name, "..") || strings.Contains(name, "@{") ||
+		strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || strings.ContainsRune("~^:?*[\\\x7f", r) }) {
+		return false
+	}
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "" || len(part) > 200 || part[0] == '.' || strings.HasSuffix(part, ".lock") {
+			return false
+		}
+	}
+	return true
+}

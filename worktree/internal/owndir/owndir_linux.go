@@ -1,0 +1,114 @@
+package owndir
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+// Identify returns the ID of the directory at path. A symlink is no directory.
+func Identify(path string) (ID, error) {
+	var st unix.Statx_t
+	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE|unix.STATX_INO|unix.STATX_BTIME, &st)
+	if err == nil && st.Mode&unix.S_IFMT != unix.S_IFDIR {
+		err = backend.ErrNotDir
+	}
+	if err != nil {
+		return ID{}, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	id := ID{Inode: st.Ino}
+	if st.Mask&unix.STATX_BTIME != 0 {
+		id.Birth = st.Btime.Sec*1e9 + int64(st.Btime.Nsec)
+	}
+	return id, nil
+}
+
+// Lock makes the directory if it is missing and locks it, or returns
+// ErrLocked. The lock lasts until every copy of the descriptor is closed, in
+// child processes too. Its holder may delete the directory, so no lock file is
+// ever left behind.
+func Lock(path string) (*os.File, error) {
+	for {
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			return nil, err
+		}
+		dir, err := flock(path, unix.LOCK_EX)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return dir, err
+		}
+	}
+}
+
+// Locked reports whether someone holds the directory.
+func Locked(path string) (bool, error) {
+	dir, err := flock(path, unix.LOCK_SH)
+	switch {
+	case err == nil:
+		return false, dir.Close()
+	case errors.Is(err, ErrLocked):
+		return true, nil
+	case errors.Is(err, fs.ErrNotExist):
+		return false, nil
+	}
+	return false, err
+}
+
+// flock gives fs.ErrNotExist if the last holder deleted the directory meanwhile.
+func flock(path string, how int) (_ *os.File, err error) {
+	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = dir.Close()
+		}
+	}()
+	if err := unix.Flock(int(dir.Fd()), how|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, ErrLocked
+	} else if err != nil {
+		return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
+	}
+	held, err := dir.Stat()
+	if err != nil {
+		return nil, err
+	}
+	named, err := os.Lstat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !os.SameFile(held, named) {
+		return nil, fs.ErrNotExist
+	}
+	return dir, nil
+}
+
+// ReadFile reads a regular file of at most limit bytes. It does not follow a
+// final symlink, and does not wait at a named pipe.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if errors.Is(err, unix.ELOOP) {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: backend.ErrSymlink}
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: backend.ErrNotRegular}
+	}
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("read %s: longer than %d bytes", path, limit)
+	}
+	return data, err
+}

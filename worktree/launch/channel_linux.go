@@ -1,0 +1,163 @@
+package launch
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// The launcher and the helper talk over a socket pair, in JSON values that each
+// follow a 32-bit length. The helper sends an attestation. The launcher's first
+// request is the release; each but the agent's is answered by a reply.
+
+const (
+	maxFromHelper   = 64 << 10
+	maxFromLauncher = 16 << 20
+)
+
+type attestation struct {
+	Nonce   string       `json:"nonce"`
+	Answers []unix.Errno `json:"answers"` // one for each probe; 0 if it opened
+}
+
+// request comes with three descriptors: the command's standard streams.
+type request struct {
+	// Exec makes the helper become the command, and not wait for it.
+	Exec bool `json:"exec"`
+	// Args and Env are bytes, since JSON strings would alter what is not UTF-8.
+	Args [][]byte `json:"args"`
+	Env  [][]byte `json:"env"`
+	Dir  string   `json:"dir"`
+}
+
+type reply struct {
+	Status int `json:"status"`
+}
+
+func rawStrings(texts []string) [][]byte {
+	raw := make([][]byte, len(texts))
+	for i, text := range texts {
+		raw[i] = []byte(text)
+	}
+	return raw
+}
+
+func textStrings(raw [][]byte) []string {
+	texts := make([]string, len(raw))
+	for i, bytes := range raw {
+		texts[i] = string(bytes)
+	}
+	return texts
+}
+
+// channel is one end of the socket pair.
+type channel struct {
+	*os.File
+	limit uint32 // on what is received
+}
+
+// envelope is what the kernel attached to a message.
+type envelope struct {
+	sender int // a pid, in the receiver's namespace
+	files  []*os.File
+}
+
+func (e envelope) close() {
+	for _, file := range e.files {
+		_ = file.Close()
+	}
+}
+
+// socketPair returns an end with deadlines, and one for a child process.
+func socketPair() (ours, theirs *os.File, err error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	if err := errors.Join(unix.SetsockoptInt(fds[0], unix.SOL_SOCKET, unix.SO_PASSCRED, 1), unix.SetNonblock(fds[0], true)); err != nil {
+		return nil, nil, errors.Join(err, unix.Close(fds[0]), unix.Close(fds[1]))
+	}
+	return os.NewFile(uintptr(fds[0]), "channel"), os.NewFile(uintptr(fds[1]), "channel"), nil
+}
+
+func (c channel) send(message any, files ...*os.File) error {
+	body, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	var rights []byte
+	if len(files) > 0 {
+		fds := make([]int, len(files))
+		for i, file := range files {
+			fds[i] = int(file.Fd())
+		}
+		rights = unix.UnixRights(fds...)
+	}
+	conn, err := c.SyscallConn()
+	if err != nil {
+		return err
+	}
+	header := binary.BigEndian.AppendUint32(nil, uint32(len(body)))
+	waitErr := conn.Write(func(fd uintptr) bool {
+		err = unix.Sendmsg(int(fd), header, rights, nil, unix.MSG_NOSIGNAL)
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	if err := errors.Join(waitErr, err); err != nil {
+		return err
+	}
+	_, err = c.Write(body)
+	return err
+}
+
+// receive reads one message. The caller closes the envelope, after an error too.
+func (c channel) receive(message any) (envelope, error) {
+	header := make([]byte, 4)
+	n, env, err := c.readWithEnvelope(header)
+	if err != nil {
+		return env, err
+	}
+	if _, err := io.ReadFull(c, header[n:]); err != nil {
+		return env, err
+	}
+	size := binary.BigEndian.Uint32(header)
+	if size > c.limit {
+		return env, fmt.Errorf("a message of %d bytes is over the limit of %d", size, c.limit)
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(c, body); err != nil {
+		return env, err
+	}
+	return env, json.Unmarshal(body, message)
+}
+
+func (c channel) readWithEnvelope(p []byte) (n int, env envelope, err error) {
+	conn, err := c.SyscallConn()
+	if err != nil {
+		return 0, env, err
+	}
+	control, size := make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(3*4)), 0
+	if waitErr := conn.Read(func(fd uintptr) bool {
+		n, size, _, _, err = unix.Recvmsg(int(fd), p, control, unix.MSG_CMSG_CLOEXEC)
+		return !errors.Is(err, unix.EAGAIN)
+	}); waitErr != nil {
+		return 0, env, waitErr
+	} else if err != nil {
+		return 0, env, err
+	}
+	attached, err := unix.ParseSocketControlMessage(control[:size])
+	for _, item := range attached {
+		if credentials, err := unix.ParseUnixCredentials(&item); err == nil {
+			env.sender = int(credentials.Pid)
+		}
+		fds, _ := unix.ParseUnixRights(&item) // none, if the item is something else
+		for _, fd := range fds {
+			env.files = append(env.files, os.NewFile(uintptr(fd), "stream"))
+		}
+	}
+	return n, env, err
+}

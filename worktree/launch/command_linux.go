@@ -1,0 +1,98 @@
+package launch
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// command returns the command line that starts the helper in the sandbox.
+func (s *snapshot) command(path string) []string {
+	helper := []string{s.Launch.Helper, roleHelper, path}
+	switch s.Sandbox {
+	case Bubblewrap:
+		return slices.Concat([]string{s.Launch.Program}, s.bubblewrapArgs(), helper)
+	case External:
+		return slices.Concat([]string{s.Launch.Program}, s.externalArgs(), helper)
+	}
+	return helper // which confines itself
+}
+
+func (s *snapshot) bubblewrapArgs() []string {
+	args := []string{
+		"--die-with-parent", "--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL",
+		// Bubblewrap's own first process is within the agent's reach, by ptrace,
+		// so it needs the filter too.
+		"--seccomp", "3",
+		"--proc", "/proc", "--dev", "/dev",
+	}
+	if s.NoNetwork {
+		args = append(args, "--unshare-net") // for abstract Unix sockets
+	}
+	for _, g := range s.Launch.Grants {
+		switch {
+		case g == grant{Path: "/proc", Dir: true} || slices.Contains(devices(), g.Path):
+		case !g.Write:
+			args = append(args, "--ro-bind", g.Path, g.Path)
+		case within("/dev", g.Path):
+			args = append(args, "--dev-bind", g.Path, g.Path)
+		default:
+			args = append(args, "--bind", g.Path, g.Path)
+		}
+	}
+	for _, l := range s.Launch.Links {
+		if !within("/dev", l.Path) {
+			args = append(args, "--symlink", l.Target, l.Path)
+		}
+	}
+	return append(args, "--remount-ro", "/", "--chdir", "/", "--")
+}
+
+func (s *snapshot) externalArgs() []string {
+	l := s.Launcher
+	var declared []grant
+	for i, path := range slices.Concat(l.AddsRead, l.AddsWrite) {
+		declared = append(declared, grant{Path: path, Write: i >= len(l.AddsRead)})
+	}
+	var grants []string
+	for _, g := range append(s.linksAsGrants(), s.Launch.Grants...) {
+		if !covered(declared, g) {
+			for _, arg := range l.template(g) {
+				grants = append(grants, strings.ReplaceAll(arg, "{path}", g.Path))
+			}
+		}
+	}
+	if at := slices.Index(l.Args, "{grants}"); at >= 0 {
+		return slices.Concat(l.Args[:at], grants, l.Args[at+1:])
+	}
+	return slices.Concat(l.Args, grants)
+}
+
+// linksAsGrants asks for a link such as /bin by its own name, as templates
+// cannot say "symlink". Its target must be granted whole already.
+func (s *snapshot) linksAsGrants() []grant {
+	var grants []grant
+	for _, l := range s.Launch.Links {
+		target, err := filepath.EvalSymlinks(l.Path)
+		if err != nil || !covered(s.Launch.Grants, grant{Path: target}) {
+			continue
+		}
+		if info, err := os.Stat(target); err == nil {
+			grants = append(grants, grant{Path: l.Path, Dir: info.IsDir()})
+		}
+	}
+	return grants
+}
+
+func (l *Launcher) template(g grant) []string {
+	switch {
+	case g.Write && g.Dir:
+		return l.WriteDir
+	case g.Write:
+		return l.WriteFile
+	case g.Dir:
+		return l.ReadDir
+	}
+	return l.ReadFile
+}

@@ -1,0 +1,18 @@
+// Package launch runs an agent in a sandbox, in its own checkout of a git
+// repository, and brings its work home to the branch workhold/NAME.
+//
+//	func main() {
+//		launch.Init()
+//		result, err := launch.Run(ctx, launch.Spec{
+//			Repo: ".", Name: "fix-tests", Command: []string{"my-agent"},
+//			Stdout: os.Stdout, Stderr: os.Stderr,
+//		})
+//	}
+//
+// A launch fails closed: the agent starts only after a process inside the
+// sandbox has shown that it cannot open what it must not. The program runs its
+// own executable again for that, which is why [Init] must come first in main.
+//
+// It needs Linux and git 2.39. Elsewhere [Run] returns errors.ErrUnsupported.
+// docs/threat-model.md says what the sandbox promises, and what it does not.
+package launch

@@ -1,0 +1,182 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/workhold-go/workhold/internal/quote"
+)
+
+// A role is the first argument of this program when a launch runs it again. The
+// second is the snapshot. A role confers nothing: whoever starts a helper by
+// hand gets no release, and so runs nothing.
+const (
+	roleKeeper   = "workhold:keeper"
+	roleHelper   = "workhold:helper"
+	roleConfined = "workhold:confined"
+)
+
+func takeRole() {
+	if len(os.Args) != 3 {
+		return
+	}
+	var err error
+	switch os.Args[1] {
+	case roleKeeper:
+		err = keep(os.Args[2])
+	case roleHelper:
+		err = confine(os.Args[2])
+	case roleConfined:
+		err = serve(os.Args[2])
+	default:
+		return
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", os.Args[1], quote.Lines(err.Error()))
+		os.Exit(statusFailed)
+	}
+	os.Exit(0)
+}
+
+// confine restricts one thread and executes this program again from it. That
+// ends the other threads, so all that follows is restricted.
+func confine(snapshotPath string) error {
+	runtime.LockOSThread()
+	snap, err := readSnapshot(snapshotPath)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(sealDescriptors(), dropPrivileges()); err != nil {
+		return err
+	}
+	seccomp := filter{noNetwork: snap.NoNetwork}
+	if snap.Sandbox == Landlock {
+		abi, err := landlockABI()
+		if err != nil {
+			return err
+		}
+		seccomp.noUnix = abi < socketLandlockABI && !snap.AllowUnixSockets
+		if err := enterLandlock(landlockRuleset(abi, snap.AllowUnixSockets), snap.Launch.Grants); err != nil {
+			return err
+		}
+	}
+	if err := seccomp.install(); err != nil {
+		return err
+	}
+	return syscall.Exec(snap.Launch.Helper, []string{snap.Launch.Helper, roleConfined, snapshotPath}, os.Environ())
+}
+
+func dropPrivileges() error {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return os.NewSyscallError("prctl", err)
+	}
+	// This stops past the last capability, or at once for an ordinary user, for
+	// whom no-new-privileges makes the bounding set moot.
+	for capability := uintptr(0); unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0) == nil; {
+		capability++
+	}
+	var none [2]unix.CapUserData
+	return os.NewSyscallError("capset", unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]))
+}
+
+// serve attests, and then runs what the launcher asks for.
+func serve(snapshotPath string) error {
+	// A caught signal, unlike an ignored one, is back to its default after exec.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGINT, unix.SIGQUIT)
+	snap, err := readSnapshot(snapshotPath)
+	if err != nil {
+		return err
+	}
+	if kind, err := unix.GetsockoptInt(0, unix.SOL_SOCKET, unix.SO_DOMAIN); err != nil || kind != unix.AF_UNIX {
+		return errors.New("standard input is not the launcher's channel, so no release can come")
+	}
+	proof := attestation{Nonce: snap.Launch.Nonce}
+	for _, p := range snap.Launch.Probes {
+		proof.Answers = append(proof.Answers, p.try())
+	}
+	ch := channel{os.Stdin, maxFromLauncher}
+	if err := ch.send(proof); err != nil {
+		return err
+	}
+	for {
+		var req request
+		env, err := ch.receive(&req)
+		if errors.Is(err, io.EOF) {
+			return errors.New("the launcher sent no release")
+		} else if err != nil {
+			return err
+		}
+		if len(env.files) != 3 || len(req.Args) == 0 {
+			return errors.New("the request is malformed")
+		}
+		status, err := req.perform(env.files)
+		if err != nil {
+			fmt.Fprintf(env.files[2], "workhold: %s\n", quote.Lines(err.Error()))
+		}
+		if req.Exec {
+			os.Exit(status)
+		}
+		env.close()
+		if err := ch.send(reply{Status: status}); err != nil {
+			return err
+		}
+	}
+}
+
+// perform runs the command and returns its status. With Exec it returns only
+// if the command cannot be executed.
+func (req request) perform(streams []*os.File) (status int, err error) {
+	const cannotExecute, notFound = 126, 127
+	args, env := textStrings(req.Args), textStrings(req.Env)
+	if err := os.Chdir(req.Dir); err != nil {
+		return statusFailed, err
+	}
+	program := args[0]
+	if !strings.Contains(program, "/") {
+		if program = lookPath(program, getenv(env, "PATH"), req.Dir); program == "" {
+			return notFound, fmt.Errorf("%s: command not found", args[0])
+		}
+	}
+	if req.Exec {
+		err = become(program, args, env, streams)
+	} else {
+		var process *os.Process
+		if process, err = os.StartProcess(program, args, &os.ProcAttr{Env: env, Files: streams}); err == nil {
+			return await(process)
+		}
+	}
+	status = cannotExecute
+	if errors.Is(err, os.ErrNotExist) {
+		status = notFound
+	}
+	return status, fmt.Errorf("cannot execute %s: %w (its interpreter and libraries must be granted too)", program, err)
+}
+
+func await(process *os.Process) (int, error) {
+	state, err := process.Wait()
+	if err != nil {
+		return statusFailed, err
+	}
+	how, _ := state.Sys().(syscall.WaitStatus)
+	return shellStatus(unix.WaitStatus(how)), nil
+}
+
+func become(program string, args, env []string, streams []*os.File) error {
+	for i, stream := range streams {
+		if err := unix.Dup3(int(stream.Fd()), i, 0); err != nil {
+			return err
+		}
+	}
+	if err := sealDescriptors(); err != nil {
+		return err
+	}
+	return syscall.Exec(program, args, env)
+}

@@ -1,0 +1,119 @@
+package launch
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// The keeper stays outside the sandbox and outlives the launcher. It starts the
+// sandbox, adopts every orphan in it, and ends them all. It inherits the locks
+// too, so a name is free only once no process of its launch is left.
+
+// lifelineFD is a socket to the launcher. Its end of file is the order to kill;
+// the one byte that the keeper writes is the status, and says that all are dead.
+const lifelineFD = 3
+
+func keep(snapshotPath string) error {
+	// Bubblewrap dies with the thread that started it, not with the process.
+	runtime.LockOSThread()
+	snap, err := readSnapshot(snapshotPath)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(sealDescriptors(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
+		return err
+	}
+	// The sandbox program inherits these, so Ctrl-C does not end it before the agent.
+	signal.Ignore(unix.SIGINT, unix.SIGQUIT)
+	// A signal to every process of a service must leave the keeper to clean up.
+	wake := make(chan os.Signal, 1)
+	signal.Notify(wake, unix.SIGCHLD, unix.SIGTERM, unix.SIGHUP)
+
+	sandbox, err := startSandbox(snap, snapshotPath)
+	if err != nil {
+		return err
+	}
+	lifeline, stop := os.NewFile(lifelineFD, "lifeline"), make(chan struct{})
+	go func() {
+		_, _ = lifeline.Read(make([]byte, 1))
+		close(stop)
+	}()
+	status := supervise(sandbox, wake, stop)
+	if snap.Launch.Group != 0 {
+		reclaimTerminal(snap.Launch.Group)
+	}
+	_, _ = lifeline.Write([]byte{byte(status)}) // the launcher may be dead
+	return nil
+}
+
+func startSandbox(snap *snapshot, snapshotPath string) (pid int, err error) {
+	attr := &syscall.ProcAttr{Dir: "/", Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true}}
+	if snap.Launch.Group != 0 {
+		attr.Sys = &syscall.SysProcAttr{Setpgid: true, Pgid: snap.Launch.Group}
+	}
+	if snap.Sandbox == Bubblewrap {
+		seccomp, err := filter{noNetwork: snap.NoNetwork}.file()
+		if err != nil {
+			return 0, err
+		}
+		defer seccomp.Close()
+		attr.Files = append(attr.Files, seccomp.Fd())
+	}
+	argv := snap.command(snapshotPath)
+	if pid, err = syscall.ForkExec(argv[0], argv, attr); err != nil {
+		return 0, &os.PathError{Op: "exec", Path: argv[0], Err: err}
+	}
+	return pid, nil
+}
+
+// supervise reaps until no child is left, and returns the sandbox's status.
+// Once the sandbox has ended, or stop is closed, it also kills. A child's pid
+// is safe to signal, because only this goroutine reaps.
+func supervise(sandbox int, wake <-chan os.Signal, stop <-chan struct{}) (status int) {
+	for killing := false; ; {
+		var how unix.WaitStatus
+		pid, err := unix.Wait4(-1, &how, unix.WNOHANG|unix.WALL, nil)
+		switch {
+		case errors.Is(err, unix.ECHILD):
+			return status
+		case pid == sandbox:
+			status, killing, sandbox = shellStatus(how), true, -2
+		case pid != 0:
+		case killing:
+			for _, child := range children() {
+				_ = unix.Kill(child, unix.SIGKILL)
+			}
+			select {
+			case <-wake:
+			case <-time.After(20 * time.Millisecond): // adopting an orphan sends no signal
+			}
+		default:
+			select {
+			case <-wake:
+			case <-stop:
+				killing = true
+			}
+		}
+	}
+}
+
+// reclaimTerminal gives the terminal back to the launcher, if an agent that did
+// job control died with it.
+func reclaimTerminal(group int) {
+	tty, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(tty)
+	holder, err := unix.IoctlGetUint32(tty, unix.TIOCGPGRP)
+	if err == nil && holder != 0 && errors.Is(unix.Kill(-int(holder), 0), unix.ESRCH) {
+		signal.Ignore(unix.SIGTTOU)
+		_ = unix.IoctlSetPointerInt(tty, unix.TIOCSPGRP, group)
+	}
+}

@@ -1,0 +1,287 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/workhold-go/workhold/identity"
+	"github.com/workhold-go/workhold/internal/hostfs"
+	"github.com/workhold-go/workhold/worktree"
+)
+
+// grant lets the sandbox read and execute, or also write, at a resolved path.
+type grant struct {
+	Path  string `json:"path"`
+	Write bool   `json:"write,omitempty"`
+	Dir   bool   `json:"dir,omitempty"`
+}
+
+// link is a symlink on the way to a grant. A sandbox made of mounts has only
+// the links that it is told about.
+type link struct {
+	Path   string `json:"path"`
+	Target string `json:"target"`
+}
+
+// covers reports whether g makes other needless.
+func (g grant) covers(other grant) bool {
+	return (g.Write || !other.Write) && within(g.Path, other.Path)
+}
+
+func covered(grants []grant, g grant) bool {
+	return slices.ContainsFunc(grants, func(other grant) bool { return other.covers(g) })
+}
+
+// within compares resolved paths as text. That is enough to drop a duplicate;
+// refusals ask the file system, through the policy.
+func within(dir, path string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}
+
+func devices() []string {
+	return []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
+}
+
+// plan gathers the grants of one sandbox. Its policy decides which are allowed.
+type plan struct {
+	policy
+	sandbox         Sandbox
+	helper, program string
+	grants          []grant
+	links           []string
+}
+
+// planAgent resolves the paths of spec in place, and checks them.
+func planAgent(ctx context.Context, spec *Spec, base worktree.Base) (*plan, error) {
+	p, err := newPlan(ctx, spec, base)
+	if err != nil {
+		return nil, err
+	}
+	for _, list := range []struct {
+		paths []string
+		write bool
+	}{{spec.AllowRead, false}, {spec.AllowWrite, true}} {
+		for i, path := range list.paths {
+			g, links, err := p.admit(ctx, path, list.write)
+			if err != nil {
+				return nil, err
+			}
+			list.paths[i] = g.Path
+			p.add(g, links)
+		}
+	}
+	if spec.Dir != "" {
+		if spec.Dir, err = p.admitWorkspace(ctx, spec.Dir); err != nil {
+			return nil, err
+		}
+	}
+	return p, p.checkWritable(ctx)
+}
+
+// planCollection grants what the agent could read, since git or a filter may
+// need it. A path that is gone, or now leads elsewhere, is left out.
+func planCollection(ctx context.Context, spec *Spec, base worktree.Base) (*plan, error) {
+	p, err := newPlan(ctx, spec, base)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range spec.AllowRead {
+		if g, links, err := p.admit(ctx, path, false); err == nil && len(links) == 0 {
+			p.add(g, nil)
+		}
+	}
+	for _, path := range spec.AllowWrite {
+		if resolved, err := identity.Resolve(ctx, p.disk, path); err == nil && resolved == path {
+			p.writable = append(p.writable, path)
+		}
+	}
+	return p, nil
+}
+
+// newPlan starts with what every sandbox gets.
+func newPlan(ctx context.Context, spec *Spec, base worktree.Base) (*plan, error) {
+	p := &plan{policy: newPolicy(ctx, base), sandbox: spec.Sandbox}
+	if err := p.findSandbox(ctx, spec); err != nil {
+		return nil, err
+	}
+	libs, _ := filepath.Glob("/lib*") // the pattern is well formed
+	system := append(libs, "/usr", "/bin", "/sbin", "/etc", "/proc", "/etc/resolv.conf")
+	if base.Git != "" {
+		p.findTrusted(ctx, "git")
+		git, links, err := p.admit(ctx, base.Git, false)
+		if err != nil {
+			return nil, err
+		}
+		p.add(git, links)
+		system = append(system, gitSupport(git.Path)...)
+	}
+	for _, path := range system {
+		if g, links, err := p.resolve(ctx, path, false); err == nil {
+			p.links = append(p.links, links...)
+			if err := p.addAround(ctx, g); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, path := range devices() {
+		if g, links, err := p.resolve(ctx, path, true); err == nil {
+			p.add(g, links)
+		}
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("%w: this program's own executable: %w", ErrNoSandbox, err)
+	}
+	helper, _, err := p.resolve(ctx, self, false)
+	if err != nil {
+		return nil, err
+	}
+	p.helper, p.trusted = helper.Path, append(p.trusted, helper.Path)
+	p.add(helper, nil)
+	return p, nil
+}
+
+// gitSupport returns what a git that is installed under its own prefix needs.
+func gitSupport(git string) []string {
+	prefix := filepath.Dir(filepath.Dir(git))
+	for _, core := range []string{"libexec/git-core", "lib/git-core"} {
+		if _, err := os.Stat(filepath.Join(prefix, core)); err == nil {
+			return []string{filepath.Join(prefix, core), filepath.Join(prefix, "lib"), filepath.Join(prefix, "share/git-core")}
+		}
+	}
+	return nil
+}
+
+func (p *plan) findSandbox(ctx context.Context, spec *Spec) error {
+	switch spec.Sandbox {
+	case Landlock:
+		_, err := landlockABI()
+		return err
+	case Bubblewrap:
+		if p.program = p.findTrusted(ctx, "bwrap"); p.program == "" {
+			return fmt.Errorf("%w: bwrap is not on PATH; install bubblewrap, or choose landlock", ErrNoSandbox)
+		}
+		return nil
+	case External:
+		if err := spec.Launcher.check(); err != nil {
+			return err
+		}
+		if p.program = p.findTrusted(ctx, spec.Launcher.Program); p.program == "" {
+			return fmt.Errorf("%w: the launcher %q is missing or not executable; install it", ErrNoSandbox, spec.Launcher.Program)
+		}
+		return p.admitDeclared(ctx, spec.Launcher)
+	}
+	return spec.Sandbox.Check()
+}
+
+func (p *plan) add(g grant, links []string) {
+	p.grants, p.links = append(p.grants, g), append(p.links, links...)
+}
+
+// addAround grants a system path, or as much of it as exposes nothing private.
+func (p *plan) addAround(ctx context.Context, g grant) error {
+	inside, around, err := p.meetsPrivate(ctx, g.Path)
+	switch {
+	case err != nil || inside:
+		return err
+	case !around:
+		p.add(g, nil)
+		return nil
+	}
+	children, err := os.ReadDir(g.Path)
+	if err != nil {
+		return &GrantError{Path: g.Path, Err: err}
+	}
+	for _, child := range children {
+		path := filepath.Join(g.Path, child.Name())
+		if child.Type() == fs.ModeSymlink {
+			p.links = append(p.links, path)
+		} else if child.IsDir() || child.Type().IsRegular() {
+			err = errors.Join(err, p.addAround(ctx, grant{Path: path, Dir: child.IsDir()}))
+		}
+	}
+	return err
+}
+
+// addTerminals lets /dev/stderr and the like be opened under Landlock, which
+// checks the terminal's own path. It grants no other terminal.
+func (p *plan) addTerminals(streams ...any) {
+	for _, stream := range streams {
+		if file, ok := stream.(*os.File); ok && p.sandbox == Landlock && isTerminal(file) {
+			path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file.Fd())))
+			if err == nil && sameFile(file, path) {
+				p.add(grant{Path: path, Write: true}, nil)
+			}
+		}
+	}
+}
+
+func sameFile(file *os.File, path string) bool {
+	open, err1 := file.Stat()
+	named, err2 := os.Lstat(path)
+	return err1 == nil && err2 == nil && os.SameFile(open, named)
+}
+
+// finish adds the workspace, the snapshot and the agent's executable, if there
+// is one, and checks the whole.
+func (p *plan) finish(ctx context.Context, layout worktree.Layout, snapshotPath, command string) (*snapshot, error) {
+	p.disk = hostfs.View{} // the workspace was made since
+	for i, path := range slices.Concat(layout.Read, layout.Write) {
+		g, links, err := p.admitOwn(ctx, path, i >= len(layout.Read))
+		if err != nil {
+			return nil, err
+		}
+		p.add(g, links)
+	}
+	p.add(grant{Path: snapshotPath}, nil)
+	if err := errors.Join(p.checkWritable(ctx), p.addCommand(ctx, command)); err != nil {
+		return nil, err
+	}
+
+	c := confinement{Helper: p.helper, Program: p.program}
+	slices.SortFunc(p.grants, func(a, b grant) int {
+		return cmp.Or(strings.Compare(a.Path, b.Path), strings.Compare(strconv.FormatBool(b.Write), strconv.FormatBool(a.Write)))
+	})
+	for _, g := range p.grants {
+		if !covered(c.Grants, g) {
+			c.Grants = append(c.Grants, g)
+		}
+	}
+	slices.Sort(p.links)
+	for _, path := range slices.Compact(p.links) {
+		if target, err := os.Readlink(path); err == nil && !covered(c.Grants, grant{Path: path}) {
+			c.Links = append(c.Links, link{Path: path, Target: target})
+		}
+	}
+	return &snapshot{Version: snapshotVersion, Launch: c}, nil
+}
+
+// addCommand grants the agent's executable. One that an agent could have put
+// or pointed there earns nothing: it runs only if it is granted anyway.
+func (p *plan) addCommand(ctx context.Context, command string) error {
+	if command == "" {
+		return nil
+	}
+	g, links, err := p.resolve(ctx, command, false)
+	if err != nil {
+		return err
+	}
+	if grantPath, _, err := p.firstWritable(ctx, links); grantPath != "" || err != nil {
+		return err
+	}
+	if !covered(p.grants, g) {
+		if err := p.checkApart(ctx, g.Path); err != nil {
+			return err
+		}
+	}
+	p.add(g, links)
+	return nil
+}

@@ -1,0 +1,237 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/workhold-go/workhold/identity"
+	"github.com/workhold-go/workhold/internal/hostfs"
+	"github.com/workhold-go/workhold/worktree"
+)
+
+// policy decides what may be granted. It compares paths by asking the file
+// system, so another spelling or a bind mount does not get past it.
+type policy struct {
+	disk      hostfs.View
+	base      worktree.Base
+	protected []guarded // no grant may overlap these
+	secrets   []guarded // no grant may hold these
+	writable  []string  // the write grants so far
+	// trusted are programs that run unconfined, the places where they are looked
+	// for, and the symlinks that lead to them or to a grant.
+	trusted []string
+}
+
+// guarded is a resolved path, with its description for a message.
+type guarded struct{ path, what string }
+
+func newPolicy(ctx context.Context, base worktree.Base) policy {
+	p := policy{disk: hostfs.View{}, base: base}
+	p.protected = slices.DeleteFunc([]guarded{
+		{base.CommonDir, "the base's git directory"},
+		{base.Dir, "the base's working tree"},
+		{base.WorkTree, "the base's working tree"},
+		{base.StateRoot, "the state directory"},
+	}, func(g guarded) bool { return g.path == "" })
+	if home := os.Getenv("HOME"); filepath.IsAbs(home) {
+		// The home directory is there for a secret that is a link to elsewhere.
+		for _, name := range []string{".ssh", ".gnupg", ".aws", ".netrc", ""} {
+			if path, err := identity.Resolve(ctx, p.disk, home+"/"+name); err == nil {
+				p.secrets = append(p.secrets, guarded{path, "the user's credentials in"})
+			}
+		}
+	}
+	return p
+}
+
+// resolve returns the grant for a path that exists, and the links that led to it.
+func (p *policy) resolve(ctx context.Context, path string, write bool) (grant, []string, error) {
+	found, err := p.trace(ctx, path)
+	if err != nil {
+		return grant{}, nil, err
+	}
+	info, err := os.Lstat(found.Path)
+	if err != nil {
+		return grant{}, nil, &GrantError{Path: path, Err: fmt.Errorf("%w; create it, or drop the grant", errors.Unwrap(err))}
+	}
+	return grant{Path: found.Path, Write: write, Dir: info.IsDir()}, found.Links, nil
+}
+
+func (p *policy) trace(ctx context.Context, path string) (found identity.Resolution, err error) {
+	if !filepath.IsAbs(path) {
+		err = errors.New("it is not an absolute path")
+	} else if found, err = identity.Trace(ctx, p.disk, path); err == nil && !utf8.ValidString(found.Path) {
+		err = errors.New("its name is not UTF-8; grant a directory above it")
+	}
+	if err != nil {
+		return found, &GrantError{Path: path, Err: err}
+	}
+	return found, nil
+}
+
+// admit checks a grant that the caller asked for.
+func (p *policy) admit(ctx context.Context, path string, write bool) (grant, []string, error) {
+	g, links, err := p.resolve(ctx, path, write)
+	if err == nil {
+		err = p.checkApart(ctx, g.Path)
+	}
+	p.note(g, links)
+	return g, links, err
+}
+
+// admitOwn checks a directory of the workspace's Layout. Those may lie in a
+// protected directory, but only a linked workspace's COMMON may be one.
+func (p *policy) admitOwn(ctx context.Context, path string, write bool) (grant, []string, error) {
+	g, links, err := p.resolve(ctx, path, write)
+	if err != nil {
+		return g, nil, err
+	}
+	p.note(g, links)
+	others := slices.DeleteFunc(slices.Concat(p.protected, p.secrets), func(other guarded) bool {
+		return !write && other.path == g.Path && other.path == p.base.CommonDir
+	})
+	return g, links, p.checkHoldsNone(ctx, g.Path, others)
+}
+
+// admitWorkspace checks Spec.Dir, which need not exist yet.
+func (p *policy) admitWorkspace(ctx context.Context, dir string) (string, error) {
+	found, err := p.trace(ctx, dir)
+	if err != nil {
+		return "", err
+	}
+	p.note(grant{Path: found.Path, Write: true}, found.Links)
+	return found.Path, p.checkApart(ctx, found.Path)
+}
+
+// admitDeclared checks what an external launcher grants by itself, and resolves
+// those paths in place. Such programs commonly add the TMPDIR they inherit.
+func (p *policy) admitDeclared(ctx context.Context, l *Launcher) error {
+	for i, list := range [][]string{l.AddsRead, l.AddsWrite} {
+		for j, path := range list {
+			g, _, err := p.admit(ctx, path, i == 1)
+			if err != nil {
+				return err
+			}
+			list[j] = g.Path
+		}
+	}
+	if tmp := os.Getenv("TMPDIR"); filepath.IsAbs(tmp) {
+		if err := p.checkApart(ctx, tmp); err != nil {
+			return fmt.Errorf("an external launcher may grant $TMPDIR: %w", err)
+		}
+	}
+	return nil
+}
+
+func (p *policy) note(g grant, links []string) {
+	if g.Write {
+		p.writable = append(p.writable, g.Path)
+	}
+	p.trusted = append(p.trusted, links...)
+}
+
+// findTrusted finds a program that will run unconfined, and keeps the agent
+// from every place that would change what a later search finds.
+func (p *policy) findTrusted(ctx context.Context, name string) (program string) {
+	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
+	tried, found := searchPath(name, strings.Join(path, ":"), "/")
+	for _, candidate := range tried {
+		program = ""
+		if route, err := identity.Trace(ctx, p.disk, candidate); err == nil {
+			p.trusted = append(append(p.trusted, route.Links...), route.Path)
+			program = candidate
+		}
+	}
+	if !found {
+		return ""
+	}
+	return program
+}
+
+func (p *policy) checkApart(ctx context.Context, path string) error {
+	for _, other := range p.protected {
+		if inside, err := identity.Contains(ctx, p.disk, other.path, path); err != nil {
+			return &GrantError{Path: path, Conflict: other.path, Err: err}
+		} else if inside {
+			return &GrantError{Path: path, Conflict: other.path,
+				Err: fmt.Errorf("it is or lies in %s %s; use a copy outside it, or the workspace's own", other.what, other.path)}
+		}
+	}
+	return p.checkHoldsNone(ctx, path, slices.Concat(p.protected, p.secrets))
+}
+
+func (p *policy) checkHoldsNone(ctx context.Context, path string, others []guarded) error {
+	for _, other := range others {
+		if holds, err := identity.Contains(ctx, p.disk, path, other.path); err != nil {
+			return &GrantError{Path: path, Conflict: other.path, Err: err}
+		} else if holds {
+			return &GrantError{Path: path, Conflict: other.path,
+				Err: fmt.Errorf("that would expose %s %s; grant a narrower path", other.what, other.path)}
+		}
+	}
+	return nil
+}
+
+// meetsPrivate reports whether a system path is inside, or else around,
+// something that no grant may expose.
+func (p *policy) meetsPrivate(ctx context.Context, path string) (inside, around bool, err error) {
+	for _, other := range slices.Concat(p.protected, p.secrets) {
+		// Some system accounts have / or /usr/sbin for a home.
+		if slices.Contains(p.secrets, other) && (other == p.secrets[len(p.secrets)-1] || !exists(other.path)) {
+			continue
+		}
+		in, err1 := identity.Contains(ctx, p.disk, other.path, path)
+		out, err2 := identity.Contains(ctx, p.disk, path, other.path)
+		if err := errors.Join(err1, err2); err != nil {
+			return false, false, &GrantError{Path: path, Conflict: other.path, Err: err}
+		}
+		inside, around = inside || in, around || out
+	}
+	return inside, around, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// checkWritable refuses a write grant through which an agent could choose a
+// program that runs unconfined, or what the next launch grants.
+func (p *policy) checkWritable(ctx context.Context) error {
+	grantPath, entry, err := p.firstWritable(ctx, p.trusted)
+	if err != nil || grantPath == "" {
+		return err
+	}
+	return &GrantError{Path: grantPath, Conflict: entry, Err: fmt.Errorf("the agent could replace %s, "+
+		"where workhold looks for a program or a grant; grant a narrower path, or take that one off PATH", entry)}
+}
+
+// firstWritable returns a write grant that lets one of entries be replaced.
+func (p *policy) firstWritable(ctx context.Context, entries []string) (grantPath, entry string, err error) {
+	for _, dir := range p.writable {
+		for _, entry := range entries {
+			// The parent is compared, since Contains would follow a link.
+			holds, err := identity.Contains(ctx, p.disk, dir, filepath.Dir(entry))
+			if err == nil && !holds && !isLink(entry) {
+				holds, err = identity.Contains(ctx, p.disk, dir, entry)
+			}
+			if err != nil {
+				return "", "", &GrantError{Path: dir, Conflict: entry, Err: err}
+			} else if holds {
+				return dir, entry, nil
+			}
+		}
+	}
+	return "", "", nil
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
+}

@@ -1,0 +1,117 @@
+package launch
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/net/bpf"
+	"golang.org/x/sys/unix"
+)
+
+// filter says which sockets seccomp refuses. It always refuses typing into a
+// terminal, io_uring (whose operations it cannot see) and foreign ABIs.
+type filter struct{ noNetwork, noUnix bool }
+
+// A statement is BPF code that either returns or falls through its end.
+type statement = []bpf.Instruction
+
+func load(offset uint32) statement { return statement{bpf.LoadAbsolute{Off: offset, Size: 4}} }
+
+// loadArg loads the low half of an argument: the kernel ignores the high half
+// of those tested here, so a comparison of all 64 bits could be dodged.
+func loadArg(n uint32) statement { return load(16 + 8*n) }
+
+func answer(action uint32) statement { return statement{bpf.RetConstant{Val: action}} }
+
+func refuse(errno unix.Errno) statement { return answer(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
+
+// when runs body if the loaded value passes the test.
+func when(test bpf.JumpTest, value uint32, body ...statement) statement {
+	code := slices.Concat(body...)
+	return append(statement{bpf.JumpIf{Cond: test, Val: value, SkipFalse: uint8(len(code))}}, code...)
+}
+
+// auditArch knows the little-endian machines that have no socketcall, whose
+// arguments a filter cannot read.
+func auditArch() (uint32, error) {
+	switch runtime.GOARCH {
+	case "amd64":
+		return unix.AUDIT_ARCH_X86_64, nil
+	case "arm64":
+		return unix.AUDIT_ARCH_AARCH64, nil
+	case "riscv64":
+		return unix.AUDIT_ARCH_RISCV64, nil
+	}
+	return 0, fmt.Errorf("there is no seccomp filter for %s; use amd64, arm64 or riscv64", runtime.GOARCH)
+}
+
+func (f filter) assemble() ([]bpf.RawInstruction, error) {
+	const (
+		numberOffset, archOffset = 0, 4
+		x32Bit                   = 0x40000000
+		socketTypeMask           = 0xf
+	)
+	arch, err := auditArch()
+	if err != nil {
+		return nil, err
+	}
+	allow, deny := answer(unix.SECCOMP_RET_ALLOW), refuse(unix.EACCES)
+	network, unixSocket, unixPair := allow, allow, allow
+	if f.noNetwork {
+		network = deny
+	}
+	if f.noUnix {
+		// A connected stream reaches only its peer. A datagram socket, which
+		// SOCK_RAW gives too, can send to any address.
+		unixSocket = deny
+		unixPair = slices.Concat(loadArg(1), statement{bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: socketTypeMask}},
+			when(bpf.JumpEqual, unix.SOCK_STREAM, allow), when(bpf.JumpEqual, unix.SOCK_SEQPACKET, allow), deny)
+	}
+	return bpf.Assemble(slices.Concat(
+		load(archOffset),
+		when(bpf.JumpNotEqual, arch, answer(unix.SECCOMP_RET_KILL_PROCESS)),
+		load(numberOffset),
+		when(bpf.JumpGreaterOrEqual, x32Bit, refuse(unix.ENOSYS)),
+		when(bpf.JumpEqual, unix.SYS_IO_URING_SETUP, refuse(unix.EPERM)),
+		when(bpf.JumpEqual, unix.SYS_IOCTL, loadArg(1),
+			when(bpf.JumpEqual, unix.TIOCSTI, deny), when(bpf.JumpEqual, unix.TIOCLINUX, deny), allow),
+		when(bpf.JumpEqual, unix.SYS_SOCKET, loadArg(0), when(bpf.JumpEqual, unix.AF_UNIX, unixSocket), network),
+		when(bpf.JumpEqual, unix.SYS_SOCKETPAIR, loadArg(0), when(bpf.JumpEqual, unix.AF_UNIX, unixPair), network),
+		allow,
+	))
+}
+
+// install filters the calling thread, and only it.
+func (f filter) install() error {
+	code, err := f.assemble()
+	if err != nil {
+		return err
+	}
+	instructions := make([]unix.SockFilter, len(code))
+	for i, c := range code {
+		instructions[i] = unix.SockFilter{Code: c.Op, Jt: c.Jt, Jf: c.Jf, K: c.K}
+	}
+	program := unix.SockFprog{Len: uint16(len(instructions)), Filter: &instructions[0]}
+	if _, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(&program))); errno != 0 {
+		return fmt.Errorf("seccomp: %w", errno)
+	}
+	return nil
+}
+
+// file returns the filter as bubblewrap reads it. It fits in a pipe's buffer.
+func (f filter) file() (*os.File, error) {
+	code, err := f.assemble()
+	if err != nil {
+		return nil, err
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer writer.Close()
+	return reader, binary.Write(writer, binary.NativeEndian, code)
+}

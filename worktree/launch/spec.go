@@ -1,0 +1,249 @@
+package launch
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/workhold-go/workhold/internal/quote"
+	"github.com/workhold-go/workhold/worktree"
+)
+
+// Spec describes one launch. Only Repo, Name and Command are required. Relative
+// paths start at the working directory.
+type Spec struct {
+	// Repo is the top directory of the base repository. Without one, the agent
+	// runs in Dir, which must exist, and no git step is taken.
+	Repo string `json:"repo,omitempty"`
+	// Name names the workspace, and the branch workhold/NAME.
+	Name string `json:"name,omitempty"`
+	// Command is the agent. It is looked up in the agent's PATH, and a relative
+	// path starts at the workspace.
+	Command []string `json:"command,omitempty"`
+
+	// Mode, Base, Dir and Keep are worktree.WithMode, WithBase, WithDir and WithKeep.
+	Mode worktree.Mode `json:"mode,omitempty"`
+	Base string        `json:"base,omitempty"`
+	Dir  string        `json:"dir,omitempty"`
+	Keep bool          `json:"keep,omitempty"`
+
+	// Sandbox is Landlock by default, or External if Launcher is set.
+	Sandbox  Sandbox   `json:"sandbox,omitempty"`
+	Launcher *Launcher `json:"launcher,omitempty"`
+	// AllowRead and AllowWrite grant more files and directories.
+	AllowRead  []string `json:"allow_read,omitempty"`
+	AllowWrite []string `json:"allow_write,omitempty"`
+	// NoNetwork refuses all network sockets, loopback too.
+	NoNetwork bool `json:"no_network,omitempty"`
+	// AllowUnixSockets lets an agent under Landlock make Unix sockets. It can
+	// then reach every socket file of the user's, a container engine's for one.
+	AllowUnixSockets bool `json:"allow_unix_sockets,omitempty"`
+
+	// Env is added last to the agent's environment. Its values are never stored.
+	// A TMPDIR in it is granted as if it were in AllowWrite.
+	Env map[string]string `json:"env,omitempty"`
+	// Agent is any JSON of the caller's. The agent finds it, with the rest of
+	// the Spec, in the file $WORKHOLD_LAUNCH.
+	Agent json.RawMessage `json:"agent,omitempty"`
+
+	// State, Scanned, OldBackups and NoSync are worktree.WithStateDir,
+	// WithScanned, WithOldBackups and WithoutSync.
+	State      string   `json:"state,omitempty"`
+	Scanned    []string `json:"scanned,omitempty"`
+	OldBackups []string `json:"old_backups,omitempty"`
+	NoSync     bool     `json:"no_sync,omitempty"`
+	// MaxPackBytes and MaxCollectSeconds are worktree.WithCollectLimits.
+	MaxPackBytes      int64 `json:"max_pack_bytes,omitempty"`
+	MaxCollectSeconds int32 `json:"max_collect_seconds,omitempty"`
+
+	// The agent's streams; nil is the null device. If Stdin is a terminal, the
+	// agent joins this process's group and gets its Ctrl-C, which the caller
+	// should then catch and ignore. Run does not wait for a Read of Stdin.
+	Stdin  io.Reader `json:"-"`
+	Stdout io.Writer `json:"-"`
+	Stderr io.Writer `json:"-"`
+}
+
+// Sandbox is a way to confine the agent. No value means "none".
+type Sandbox string
+
+const (
+	// Landlock is part of Linux 6.2 and later, and needs nothing installed.
+	Landlock Sandbox = "landlock"
+	// Bubblewrap needs bwrap on PATH, and user namespaces. It also hides the
+	// names of other files, and other processes.
+	Bubblewrap Sandbox = "bwrap"
+	// External is the program that Spec.Launcher describes.
+	External Sandbox = "external"
+)
+
+// Check refuses anything but the three sandboxes and "", which is the default.
+func (s Sandbox) Check() error {
+	if s != "" && s != Landlock && s != Bubblewrap && s != External {
+		return fmt.Errorf("sandbox %q is unknown: use landlock, bwrap or external; the sandbox cannot be turned off", string(s))
+	}
+	return nil
+}
+
+// Launcher describes a program that confines the command at the end of its
+// arguments. It must pass on its standard input and the command's exit status.
+type Launcher struct {
+	// Program is an absolute path.
+	Program string `json:"program"`
+	// Args are its arguments. The grants replace the element "{grants}", or
+	// else follow the last.
+	Args []string `json:"args,omitempty"`
+	// These are the arguments for one grant of each kind, with "{path}" in them.
+	ReadDir   []string `json:"read_dir"`
+	ReadFile  []string `json:"read_file"`
+	WriteDir  []string `json:"write_dir"`
+	WriteFile []string `json:"write_file"`
+	// AddsRead and AddsWrite declare what the program grants by itself. They
+	// are checked as any grant is, and what they cover is not asked for again.
+	AddsRead  []string `json:"adds_read,omitempty"`
+	AddsWrite []string `json:"adds_write,omitempty"`
+}
+
+const maxConfig = 1 << 20
+
+// LoadSpec reads a Spec from a JSON file of at most 1 MiB, once. Unknown fields
+// are refused, except inside "agent". Relative paths start at the file's
+// directory. The Spec need not be complete.
+func LoadSpec(file string) (Spec, error) {
+	spec, err := loadSpec(file)
+	if err != nil {
+		return Spec{}, fmt.Errorf("configuration %s: %w", quote.Text(file), err)
+	}
+	return spec, nil
+}
+
+func loadSpec(file string) (Spec, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return Spec{}, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxConfig+1))
+	if err != nil {
+		return Spec{}, err
+	}
+	spec, err := parseSpec(data)
+	if err != nil {
+		return Spec{}, err
+	}
+	current, err := os.Getwd()
+	if err != nil {
+		return Spec{}, err
+	}
+	dir, _ := filepath.Split(anchor(current, file))
+	spec.anchorAt(dir)
+	return spec, nil
+}
+
+func parseSpec(data []byte) (spec Spec, err error) {
+	if len(data) > maxConfig {
+		return spec, fmt.Errorf("it is longer than %d bytes", maxConfig)
+	}
+	if !utf8.Valid(data) {
+		return spec, errors.New("it is not UTF-8; save it in that encoding")
+	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+		return spec, errors.New("it must hold one JSON object")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&spec); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return spec, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+		}
+		return spec, err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return spec, errors.New("something follows its JSON object")
+	}
+	return spec, errors.Join(spec.Mode.Check(), spec.Sandbox.Check())
+}
+
+// anchor makes path absolute. It does not clean: ".." may follow a symlink.
+func anchor(dir, path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return strings.TrimSuffix(dir, "/") + "/" + path
+}
+
+// anchorAt makes each path absolute, in copies of the slices that hold them.
+func (s *Spec) anchorAt(dir string) {
+	for _, path := range []*string{&s.Repo, &s.Dir, &s.State} {
+		*path = anchor(dir, *path)
+	}
+	lists := []*[]string{&s.AllowRead, &s.AllowWrite, &s.Scanned}
+	if s.Launcher != nil {
+		s.Launcher = new(*s.Launcher)
+		lists = append(lists, &s.Launcher.AddsRead, &s.Launcher.AddsWrite)
+	}
+	for _, list := range lists {
+		*list = slices.Clone(*list)
+		for i, path := range *list {
+			(*list)[i] = anchor(dir, path)
+		}
+	}
+}
+
+// check refuses what is wrong whatever is on disk.
+func (s *Spec) check() error {
+	if err := errors.Join(worktree.CheckName(s.Name), s.Mode.Check(), s.Sandbox.Check()); err != nil {
+		return err
+	}
+	switch {
+	case len(s.Command) == 0 || s.Command[0] == "":
+		return errors.New("no command was given")
+	case strings.Contains(strings.Join(s.Command, ""), "\x00"):
+		return errors.New("the command holds a NUL byte")
+	case s.Repo == "" && s.Dir == "":
+		return errors.New("no repository was given")
+	case len(s.Agent) > 0 && !json.Valid(s.Agent):
+		return errors.New("the agent's configuration is not JSON")
+	case s.MaxPackBytes < 0 || s.MaxCollectSeconds < 0:
+		return errors.New("max_pack_bytes and max_collect_seconds cannot be negative")
+	}
+	for name, value := range s.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
+			return fmt.Errorf("the variable %q cannot be part of an environment", name)
+		}
+	}
+	if s.sandbox() == External {
+		return s.Launcher.check()
+	}
+	return nil
+}
+
+func (s *Spec) sandbox() Sandbox {
+	switch {
+	case s.Sandbox != "":
+		return s.Sandbox
+	case s.Launcher != nil:
+		return External
+	}
+	return Landlock
+}
+
+func (l *Launcher) check() error {
+	if l == nil || !filepath.IsAbs(l.Program) {
+		return errors.New(`the external sandbox needs a "launcher" whose "program" is an absolute path`)
+	}
+	for _, template := range [][]string{l.ReadDir, l.ReadFile, l.WriteDir, l.WriteFile} {
+		if !strings.Contains(strings.Join(template, " "), "{path}") {
+			return errors.New(`each of the launcher's read_dir, read_file, write_dir and write_file must hold "{path}"`)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/workhold-go/workhold/worktree/internal/owndir"
+)
+
+// Info describes a recorded workspace.
+type Info struct {
+	Name    string `json:"name"`
+	Dir     string `json:"dir"`
+	Mode    Mode   `json:"mode"`
+	Phase   Phase  `json:"phase"`
+	Start   string `json:"start"` // the commit that it began at
+	Keep    bool   `json:"keep"`
+	Running bool   `json:"running"`
+}
+
+// List returns the workspaces in order of name. It reads only records and
+// locks. Records that cannot be read are in the error, beside the others.
+func (r *Repo) List(ctx context.Context) ([]Info, error) {
+	if err := r.state.Check(ctx); err != nil {
+		return nil, lifecycle("list", r.base.Dir, err)
+	}
+	infos, err := r.list()
+	return infos, lifecycle("list", r.base.Dir, err)
+}
+
+func (r *Repo) list() ([]Info, error) {
+	names, err := r.names()
+	infos, errs := []Info{}, []error{err}
+	for _, name := range names {
+		dir := filepath.Join(r.namesDir(), name)
+		rec, err := readRecord(dir)
+		if rec != nil {
+			info := Info{Name: name, Dir: rec.Binding.Workspace.Path, Mode: rec.Mode, Phase: rec.Phase, Start: rec.Start, Keep: rec.Keep}
+			info.Running, err = owndir.Locked(dir)
+			infos = append(infos, info)
+		}
+		errs = append(errs, err)
+	}
+	return infos, errors.Join(errs...)
+}
+
+func (r *Repo) names() ([]string, error) {
+	entries, err := os.ReadDir(r.namesDir())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var names []string
+	for _, entry := range entries {
+		if entry.IsDir() && CheckName(entry.Name()) == nil {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, nil
+}
+
+// Remove collects a workspace afresh, through c, and removes it. It refuses one
+// that is running (ErrBusy) or whose work is not all home (ErrNotHome). It never
+// deletes a branch.
+func (r *Repo) Remove(ctx context.Context, name string, c Confiner, opts ...RemoveOption) (Report, error) {
+	var how removal
+	for _, opt := range opts {
+		opt(&how)
+	}
+	report, recorded, err := r.visit(ctx, name, func(w *Workspace) error { return w.remove(ctx, c, how.force) })
+	if err == nil && !recorded {
+		err = lifecycle("remove", r.base.Dir, fmt.Errorf("no workspace is named %s: %w", name, fs.ErrNotExist))
+	}
+	return report, err
+}
+
+// Prune does as Remove, never by force, for each workspace that was not asked
+// to be kept. It reports on every workspace. To keep one that is running or
+// incomplete is no error.
+func (r *Repo) Prune(ctx context.Context, c Confiner) ([]Report, error) {
+	return r.visitAll(ctx, func(w *Workspace) error {
+		if w.rec.Keep && !w.unfinished() && !w.gone() {
+			return w.recover(ctx, c)
+		}
+		err := w.remove(ctx, c, false)
+		if errors.Is(err, ErrNotHome) && len(w.report.Incomplete) > 0 {
+			return nil
+		}
+		return err
+	})
+}
+
+// Recover finishes what crashed launches left. It collects, through c, each
+// workspace in which an agent may have worked, and keeps it. It deletes those
+// that were half made or half removed. It reports on every workspace.
+func (r *Repo) Recover(ctx context.Context, c Confiner) ([]Report, error) {
+	return r.visitAll(ctx, func(w *Workspace) error { return w.recover(ctx, c) })
+}
+
+func (w *Workspace) recover(ctx context.Context, c Confiner) (err error) {
+	if w.unfinished() {
+		return lifecycle("remove", w.report.Dir, w.destroy(ctx, false))
+	}
+	if w.rec.Phase == Ready {
+		err = w.Collect(ctx, c)
+	}
+	switch {
+	case err != nil || len(w.report.Incomplete) > 0:
+		w.keep(w.whyNotHome())
+	case w.rec.Keep:
+		w.keep(reasonAsked)
+	default:
+		w.keep("recovery removes no workspace that an agent has used")
+	}
+	return err
+}
+
+func (w *Workspace) remove(ctx context.Context, c Confiner, force bool) error {
+	if !w.unfinished() && (w.rec.Phase != Collected || !w.gone()) {
+		err := w.collect(ctx, c)
+		if ctx.Err() != nil || !w.home && !force {
+			w.keep(w.whyNotHome())
+			if err == nil {
+				err = errors.New(w.report.Reason)
+			}
+			return lifecycle("remove", w.report.Dir, fmt.Errorf("%w: %w; save it by hand, then remove by force", ErrNotHome, err))
+		}
+		if err != nil {
+			w.report.Incomplete = append(w.report.Incomplete, err.Error())
+		}
+	}
+	return lifecycle("remove", w.report.Dir, w.destroy(ctx, force))
+}
+
+// visit calls f with the name locked, if it has a record.
+func (r *Repo) visit(ctx context.Context, name string, f func(*Workspace) error) (_ Report, recorded bool, err error) {
+	w, err := r.acquire(ctx, name)
+	if err != nil {
+		report := Report{Name: name, Kept: true, Reason: err.Error()}
+		if errors.Is(err, ErrBusy) {
+			report.Reason = "it is running"
+		}
+		return report, true, lifecycle("open", r.base.Dir, err)
+	}
+	if recorded = w.rec != nil; recorded {
+		err = f(w)
+	}
+	return w.report, recorded, errors.Join(err, w.release())
+}
+
+func (r *Repo) visitAll(ctx context.Context, f func(*Workspace) error) ([]Report, error) {
+	names, err := r.names()
+	reports, errs := []Report{}, []error{lifecycle("list", r.base.Dir, err)}
+	for _, name := range names {
+		if err := ctx.Err(); err != nil {
+			return reports, errors.Join(append(errs, err)...)
+		}
+		report, recorded, err := r.visit(ctx, name, f)
+		if recorded {
+			reports = append(reports, report)
+		}
+		if !errors.Is(err, ErrBusy) {
+			errs = append(errs, err)
+		}
+	}
+	return reports, errors.Join(errs...)
+}

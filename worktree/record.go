@@ -1,0 +1,156 @@
+package worktree
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/worktree/internal/owndir"
+)
+
+// Phase is how far a workspace has come. It is recorded before the step that
+// it describes, so after a crash it says what may be assumed.
+type Phase string
+
+const (
+	// Creating means that no agent has run, and files may still be missing.
+	Creating Phase = "creating"
+	// Ready means that an agent may have left work that is not yet collected.
+	Ready Phase = "ready"
+	// Collected means that the work was imported, as far as it could be.
+	Collected Phase = "collected"
+	// Removing means that deletion has begun.
+	Removing Phase = "removing"
+)
+
+const (
+	recordVersion = 1
+	recordName    = "record.json"
+	maxRecord     = 16 << 20
+)
+
+// record is all that is needed to finish with a workspace after a crash. It
+// lies outside every grant.
+type record struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"` // names the pin and the quarantine
+	Name    string `json:"name"`
+	Mode    Mode   `json:"mode"`
+	Phase   Phase  `json:"phase"`
+	Keep    bool   `json:"keep,omitempty"`
+	Start   string `json:"start"`
+	// Branch is the value of workhold/NAME as this workspace last knew it.
+	Branch  string          `json:"branch,omitempty"`
+	Binding binding         `json:"binding"`
+	Rescue  rescue          `json:"rescue,omitzero"`
+	Spec    json.RawMessage `json:"spec,omitempty"`
+}
+
+// rescue describes the last rescue commit. Collecting the same files again
+// reuses its time, and so yields the same commit.
+type rescue struct {
+	Parent string `json:"parent"`
+	Tree   string `json:"tree"`
+	Time   int64  `json:"time"`
+}
+
+func parseRecord(data []byte) (*record, error) {
+	var head struct{ Version int }
+	if json.Unmarshal(data, &head) == nil && head.Version > recordVersion {
+		return nil, fmt.Errorf("%w (format %d); upgrade to use it", backend.ErrNewerFormat, head.Version)
+	}
+	var rec record
+	if err := json.Unmarshal(data, &rec); err != nil {
+		return nil, fmt.Errorf("%w: %w", backend.ErrDamaged, err)
+	}
+	if !rec.valid() {
+		return nil, fmt.Errorf("%w: a field is missing or malformed", backend.ErrDamaged)
+	}
+	return &rec, nil
+}
+
+func (rec *record) valid() bool {
+	b := rec.Binding
+	bound := rec.Phase == Creating || rec.Phase == Removing || b.Workspace.known() && b.GitDir.known()
+	return rec.Version == recordVersion && CheckName(rec.Name) == nil &&
+		rec.Mode != "" && rec.Mode.Check() == nil &&
+		slices.Contains([]Phase{Creating, Ready, Collected, Removing}, rec.Phase) &&
+		rec.ID != "" && validRefName(rec.ID) && !strings.Contains(rec.ID, "/") &&
+		(len(rec.Start) == 40 || len(rec.Start) == 64) && validID(rec.Start, rec.Start) &&
+		(rec.Branch == "" || validID(rec.Branch, rec.Start)) &&
+		bound && b.wellFormed(rec.Mode)
+}
+
+// readRecord reads the record in a name's directory, or gives nil if it has none.
+func readRecord(dir string) (*record, error) {
+	path := filepath.Join(dir, recordName)
+	data, err := owndir.ReadFile(path, maxRecord)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	rec, err := parseRecord(data)
+	if err == nil && rec.Name != filepath.Base(dir) {
+		err = fmt.Errorf("%w: it belongs to the name %s", backend.ErrDamaged, rec.Name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return rec, nil
+}
+
+// save replaces the record on disk atomically.
+func (w *Workspace) save() error {
+	data, err := json.MarshalIndent(w.rec, "", "  ")
+	if err != nil {
+		return err
+	}
+	if len(data) >= maxRecord {
+		return fmt.Errorf("the record would exceed %d bytes; use a smaller Spec", maxRecord)
+	}
+	path := filepath.Join(w.own, recordName)
+	if err := os.WriteFile(path+".new", append(data, '\n'), 0o600); err != nil {
+		return err
+	}
+	if err := w.repo.sync(path + ".new"); err != nil {
+		return err
+	}
+	if err := os.Rename(path+".new", path); err != nil {
+		return err
+	}
+	return w.repo.sync(w.own)
+}
+
+// enter records a phase. On failure the old one stays in force.
+func (w *Workspace) enter(phase Phase) error {
+	old := w.rec.Phase
+	w.rec.Phase = phase
+	err := w.save()
+	if err != nil {
+		w.rec.Phase = old
+	}
+	return err
+}
+
+func (r *Repo) sync(paths ...string) error {
+	if r.settings.state.NoSync {
+		return nil
+	}
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

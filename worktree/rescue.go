@@ -1,0 +1,174 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/workhold-go/workhold/internal/quote"
+)
+
+const rescueMessage = "Save uncommitted work\n\nworkhold made this commit from the files that the agent left.\n"
+
+// rescue commits all files that git does not ignore, on top of head, and
+// returns the new tip: head itself if nothing is uncommitted. It uses a scratch
+// index, so that no lock, conflict or flag in the real one hides a file.
+func (c *collection) rescue(ctx context.Context, g git, head string) (string, error) {
+	tracked, err := c.listTracked(ctx, g, head)
+	if err != nil {
+		return "", err
+	}
+	g = g.setenv("GIT_INDEX_FILE=" + filepath.Join(c.scratch, "index"))
+	if err := c.addAll(ctx, g, tracked); err != nil {
+		return "", err
+	}
+	ignored, err := g.output(ctx, "ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory")
+	if err != nil {
+		return "", err
+	}
+	c.ignored = nulFields(ignored)
+	c.findUncarried(tracked.gitlinks)
+
+	tree, err := g.output(ctx, "write-tree")
+	if err != nil {
+		return "", err
+	}
+	if committed, err := g.output(ctx, "rev-parse", "--verify", "--end-of-options", head+"^{tree}"); err != nil || committed == tree {
+		return head, err
+	}
+	rec, base := c.w.rec, c.w.repo.base
+	if !validID(head, rec.Start) || !validID(tree, rec.Start) {
+		return "", errors.New("the sandbox gave a malformed object name")
+	}
+	if rec.Rescue.Parent != head || rec.Rescue.Tree != tree {
+		rec.Rescue = rescue{Parent: head, Tree: tree, Time: time.Now().Unix()}
+		if err := c.w.save(); err != nil {
+			return "", err
+		}
+	}
+	for _, role := range []string{"GIT_AUTHOR_", "GIT_COMMITTER_"} {
+		g = g.setenv(role+"NAME="+base.UserName, role+"EMAIL="+base.UserEmail, fmt.Sprintf("%sDATE=@%d +0000", role, rec.Rescue.Time))
+	}
+	return g.output(ctx, "commit-tree", "--no-gpg-sign", "-p", head, "-m", rescueMessage, tree)
+}
+
+// trackedFiles is what the agent's git tracks, which includes ignored files
+// that were added by force.
+type trackedFiles struct {
+	indexInfo strings.Builder // input for update-index
+	sparse    strings.Builder // paths that are absent on purpose
+	gitlinks  []string
+}
+
+func (c *collection) listTracked(ctx context.Context, g git, head string) (*trackedFiles, error) {
+	listing, err := g.output(ctx, "ls-files", "-z", "-t", "-s")
+	if err != nil || listing == "" {
+		// The index is damaged or gone. HEAD is the next best witness.
+		if listing, err = g.output(ctx, "ls-tree", "-z", "-r", "--end-of-options", head); err != nil {
+			return nil, err
+		}
+	}
+	tracked := &trackedFiles{}
+	for _, entry := range nulFields(listing) {
+		info, path, _ := strings.Cut(entry, "\t")
+		var tag, mode, id string
+		switch fields := strings.Fields(info); len(fields) {
+		case 4: // the stage is dropped: the file on disk settles a conflict
+			tag, mode, id = fields[0], fields[1], fields[2]
+		case 3:
+			mode, id = fields[0], fields[2]
+		default:
+			return nil, fmt.Errorf("the sandbox listed %.80q as a file", entry)
+		}
+		tracked.indexInfo.WriteString(mode + " " + id + "\t" + path + "\x00")
+		if mode == "160000" {
+			tracked.gitlinks = append(tracked.gitlinks, path)
+		}
+		if tag == "S" && c.absent(path) {
+			tracked.sparse.WriteString(path + "\x00")
+		}
+	}
+	return tracked, nil
+}
+
+func (c *collection) absent(path string) bool {
+	_, err := os.Lstat(filepath.Join(c.w.layout.Dir, path))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func (c *collection) addAll(ctx context.Context, g git, tracked *trackedFiles) error {
+	if _, err := g.feed(ctx, tracked.indexInfo.String(), "update-index", "-z", "--index-info"); err != nil {
+		return err
+	}
+	if tracked.sparse.Len() > 0 {
+		if _, err := g.feed(ctx, tracked.sparse.String(), "update-index", "-z", "--skip-worktree", "--stdin"); err != nil {
+			return err
+		}
+	}
+	// This hashes each file without storing it. Left to itself, add would store
+	// every file again wherever the base's objects are mounted read-only. It is
+	// only a shortcut: add reports any failure that matters.
+	_ = g.do(ctx, "update-index", "-q", "--refresh")
+	warnings, err := g.stream(ctx, nil, nil, "add", "-A", "--ignore-errors")
+	if err != nil {
+		c.missed("%v", err)
+	} else if warnings.Truncated || strings.Contains(warnings.String(), "could not open directory") {
+		c.missed("git add: %s", warnings.Message())
+	}
+	return nil
+}
+
+// findUncarried notes work that no commit can hold, and that git passes over
+// in silence. It reads names only.
+func (c *collection) findUncarried(gitlinks []string) {
+	l := c.w.layout
+	skip := map[string]bool{".git": true}
+	for _, path := range c.ignored {
+		skip[strings.TrimSuffix(path, "/")] = true
+	}
+	for _, path := range gitlinks {
+		skip[path] = true
+		if filepath.IsLocal(path) && holdsFiles(filepath.Join(l.Dir, path)) {
+			c.missed("the submodule %s has files", quote.Text(path))
+		}
+	}
+	_ = filepath.WalkDir(l.Dir, func(path string, entry fs.DirEntry, err error) error {
+		path = strings.TrimPrefix(path, l.Dir+"/")
+		switch {
+		case skip[path]:
+		case err != nil:
+			c.missed("%s", quote.Text(err.Error()))
+		case entry.Name() == ".git":
+			c.missed("%s is a nested repository", quote.Text(filepath.Dir(path)))
+		default:
+			return nil
+		}
+		if entry != nil && entry.IsDir() {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	for _, store := range [][2]string{{"lfs/objects", "LFS objects"}, {"modules", "submodule repositories"}, {"worktrees", "further worktrees"}} {
+		if holdsFiles(filepath.Join(l.GitDir, store[0])) {
+			c.missed("the git directory holds %s", store[1])
+		}
+	}
+}
+
+// holdsFiles reports whether anything but directories may be below dir.
+func holdsFiles(dir string) bool {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err == nil && path != dir && !entry.IsDir():
+			return fs.ErrExist
+		}
+		return err
+	}) != nil
+}
