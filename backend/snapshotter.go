@@ -34,6 +34,9 @@ type Snapshot struct {
 	// Skipped is set by the restore that took this safety snapshot. It lists the
 	// paths that the restore left as they were, though they may differ.
 	Skipped []Omission `json:"skipped,omitempty"`
+	// Warnings tell the user of anything else that the call met, such as an
+	// earlier crash that it recovered from.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Omission is a path that a snapshot or a restore left out, with all below it.

@@ -1,0 +1,179 @@
+package snapshot
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/snapshot/internal/cache"
+	"github.com/workhold-go/workhold/snapshot/internal/catalog"
+	"github.com/workhold-go/workhold/snapshot/internal/pack"
+	"github.com/workhold-go/workhold/snapshot/internal/scan"
+	"github.com/workhold-go/workhold/snapshot/internal/watch"
+)
+
+// Create takes a snapshot, with a new id even if nothing has changed. When it
+// returns, the snapshot survives a power cut. After an error there is none, and
+// the space that it took is free again. A label has at most 4,096 bytes.
+func (s *Store) Create(ctx context.Context, label string) (backend.Snapshot, error) {
+	return s.create(ctx, label, false)
+}
+
+// CreateIfChanged is Create, but if the workspace equals the newest snapshot it
+// returns that one, with its own label.
+func (s *Store) CreateIfChanged(ctx context.Context, label string) (backend.Snapshot, error) {
+	return s.create(ctx, label, true)
+}
+
+func (s *Store) create(ctx context.Context, label string, ifChanged bool) (snapshot backend.Snapshot, err error) {
+	if len(label) > catalog.MaxLabel {
+		return snapshot, fmt.Errorf("%w: the label has %d bytes; shorten it to %d", fs.ErrInvalid, len(label), catalog.MaxLabel)
+	}
+	err = s.write(ctx, func(v *view) error {
+		s.watching.Lock()
+		defer s.watching.Unlock()
+		return v.capture(ctx, nil, s.watcher, func(c *capture) (err error) {
+			if ifChanged {
+				if snapshot, err = c.reuseNewest(); err != nil || snapshot.ID != "" {
+					return err
+				}
+			}
+			snapshot, err = c.commit(ctx, label, false)
+			return err
+		})
+	})
+	if err != nil {
+		return backend.Snapshot{}, err
+	}
+	return snapshot, nil
+}
+
+// capture is a scan of the workspace, whose objects can be read but are not
+// committed yet.
+type capture struct {
+	*view
+	*scan.Result
+	cache     *cache.Cache
+	writer    *pack.Writer
+	watcher   *watch.Watcher
+	meter     *meter
+	committed bool
+}
+
+// capture scans the workspace and calls use. Unless use commits, what the scan
+// wrote is freed. With a guide it is a safety snapshot, which no quota stops.
+func (v *view) capture(ctx context.Context, guide *scan.Guide, watcher *watch.Watcher, use func(*capture) error) (err error) {
+	if err := v.catalog.Init(); err != nil {
+		return err
+	}
+	c := &capture{view: v, watcher: watcher}
+	if c.cache, err = cache.Open(v.dir, v.catalog.State); err != nil {
+		return err
+	}
+	defer c.cache.Close()
+	if v.config.rehash {
+		c.cache = cache.Empty(v.dir)
+	}
+
+	request := scan.Request{Session: v.session, Policy: v.policy, StateRoot: v.engine.State().Root(), Guide: guide, Watcher: watcher}
+	options := pack.WriteOptions{Distrust: guide != nil}
+	if guide == nil {
+		options.Quota, request.MaxEntries = v.config.limits.StoreBytes, v.config.limits.Entries
+	}
+	c.writer = v.packs.NewWriter(options)
+	defer func() {
+		if !c.committed {
+			err = errors.Join(err, c.writer.Abort())
+		}
+	}()
+	if err = c.scan(ctx, request); errors.Is(err, cache.ErrBad) {
+		c.cache = cache.Empty(v.dir)
+		err = c.scan(ctx, request)
+	}
+	if limit, ok := errors.AsType[*scan.LimitError](err); ok {
+		return quotaError(limit, v.config.limits)
+	} else if err != nil {
+		return v.advise(err)
+	}
+	return v.advise(use(c))
+}
+
+func (c *capture) scan(ctx context.Context, request scan.Request) (err error) {
+	c.meter = c.begin(PhaseScan, int(c.cache.Mark.Root.Below.Entries))
+	defer c.meter.stop()
+	request.Cache, request.Writer, request.Meter = c.cache, c.writer, &c.meter.Meter
+	c.Result, err = scan.Run(ctx, request)
+	return err
+}
+
+// commit makes the capture a snapshot, in the order of S24.
+func (c *capture) commit(ctx context.Context, label string, safety bool) (backend.Snapshot, error) {
+	record := catalog.Snapshot{Created: time.Now(), Safety: safety, Label: label, Content: c.Content}
+	_, _ = rand.Read(record.ID[:]) // it never fails
+	packs, err := c.writer.Sync()
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err == nil {
+		err = c.record(c.catalog.Add(packs, record))
+	}
+	if err != nil {
+		return backend.Snapshot{}, err
+	}
+	c.saveCache()
+	return c.describe(record), nil
+}
+
+// record takes the outcome of appending to the catalog.
+func (c *capture) record(err error) error {
+	if c.committed = err == nil || errors.Is(err, catalog.ErrInDoubt); err == nil {
+		c.writer.Committed()
+	}
+	return err
+}
+
+// saveCache cannot fail a snapshot: without it the next scan is only slower.
+func (c *capture) saveCache() {
+	c.Mark.State = c.catalog.State
+	switch err := c.cache.Save(c.Mark); {
+	case errors.Is(err, cache.ErrBad):
+		_ = cache.Drop(c.dir)
+	case err == nil && c.Watched:
+		c.watcher.End(c.cache.Mark.Stamp)
+	}
+}
+
+// reuseNewest returns the newest snapshot if the capture equals it.
+func (c *capture) reuseNewest() (backend.Snapshot, error) {
+	var newest catalog.Snapshot
+	err := c.catalog.Backward(func(s catalog.Snapshot) bool {
+		newest = s
+		return false
+	})
+	if err != nil || newest.Content != c.Content {
+		return backend.Snapshot{}, err
+	}
+	packs, err := c.writer.Sync()
+	if err == nil && packs != c.catalog.State.Packs { // it stored anew what was damaged
+		err = c.record(c.catalog.Advance(packs))
+	}
+	if err != nil {
+		return backend.Snapshot{}, err
+	}
+	// Nothing is written unless much would otherwise be read at every call.
+	if c.Watched || c.meter.Files.Load() > 64 || c.meter.Bytes.Load() > 1<<20 {
+		c.saveCache()
+	}
+	return c.describe(newest), nil
+}
+
+func (c *capture) describe(record catalog.Snapshot) backend.Snapshot {
+	snapshot := describe(record)
+	snapshot.Created = snapshot.Created.Round(0)
+	snapshot.NotCovered, snapshot.Warnings = omissions(c.Gaps), c.tx.Recovery.Notes()
+	return snapshot
+}

@@ -1,0 +1,180 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/snapshot/internal/cache"
+	"github.com/workhold-go/workhold/snapshot/internal/catalog"
+	"github.com/workhold-go/workhold/snapshot/internal/object"
+	"github.com/workhold-go/workhold/snapshot/internal/pack"
+)
+
+// GCOption configures one collection.
+type GCOption func(*gcConfig)
+
+type gcConfig struct {
+	last   *int
+	within *time.Duration
+	repair bool
+}
+
+// WithKeepLast ends every snapshot but the newest n, and those that
+// WithKeepWithin keeps. Safety snapshots count like any others.
+func WithKeepLast(n int) GCOption {
+	return func(c *gcConfig) { c.last = &n }
+}
+
+// WithKeepWithin ends every snapshot older than age, but those that
+// WithKeepLast keeps.
+func WithKeepWithin(age time.Duration) GCOption {
+	return func(c *gcConfig) { c.within = &age }
+}
+
+// WithRepair mends a damaged catalog by keeping its sound records. The snapshots
+// of the others are lost for good.
+func WithRepair() GCOption {
+	return func(c *gcConfig) { c.repair = true }
+}
+
+func (c gcConfig) keeps(s catalog.Snapshot, newer int, now time.Time) bool {
+	return (c.last == nil && c.within == nil) || (c.last != nil && newer < *c.last) || (c.within != nil && now.Sub(s.Created) <= *c.within)
+}
+
+// Collection tells what GC did.
+type Collection struct {
+	// Deleted are the ids that the retention options ended.
+	Deleted []string `json:"deleted"`
+	// Kept counts the snapshots that remain.
+	Kept int `json:"kept"`
+	// Bytes is the size of the packs now, and FreedBytes how much less that is.
+	Bytes      int64 `json:"bytes"`
+	FreedBytes int64 `json:"freed_bytes"`
+	// Warnings are as in backend.Snapshot.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// GC frees the space that no snapshot needs. Without a retention option it ends
+// no snapshot. It waits for readers, and may be killed at any point.
+func (s *Store) GC(ctx context.Context, opts ...GCOption) (*Collection, error) {
+	var config gcConfig
+	for _, opt := range opts {
+		opt(&config)
+	}
+	if (config.last != nil && *config.last < 0) || (config.within != nil && *config.within < 0) {
+		return nil, fmt.Errorf("%w: the number or age to keep is negative", fs.ErrInvalid)
+	}
+	result := &Collection{Deleted: []string{}}
+	err := s.locked(ctx, func(v *view) error {
+		result.Warnings = v.tx.Recovery.Notes()
+		if err := v.lockStore(ctx, (*flock.Flock).TryLockContext); err != nil {
+			return err
+		}
+		all, err := v.loadAll(config.repair)
+		if err != nil || !v.catalog.Exists() {
+			return err
+		}
+		pinned, err := v.tx.Pinned()
+		if err != nil {
+			return err
+		}
+		var kept []catalog.Snapshot
+		now := time.Now()
+		for i, snapshot := range all {
+			if id := snapshot.ID.String(); config.keeps(snapshot, len(all)-1-i, now) || slices.Contains(pinned, id) {
+				kept = append(kept, snapshot)
+			} else {
+				result.Deleted = append(result.Deleted, id)
+			}
+		}
+		before := v.catalog.State.Packs.Bytes
+		if err := v.collect(ctx, kept, result); err != nil {
+			return v.advise(err)
+		}
+		result.Kept, result.Bytes = len(kept), v.catalog.State.Packs.Bytes
+		result.FreedBytes = max(before-result.Bytes, 0)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func (v *view) loadAll(repair bool) (all []catalog.Snapshot, err error) {
+	if err = v.load(); err == nil {
+		if all, err = v.catalog.All(); err != nil {
+			v.catalog.Close()
+		}
+	}
+	if repair && errors.Is(err, backend.ErrDamaged) {
+		// All that is on disk counts as committed until the sweep has removed
+		// whatever the sound records do not need.
+		if v.catalog, all, err = catalog.Salvage(v.dir); err == nil {
+			v.objects = newObjects(pack.Open(v.dir, v.catalog.State.Packs))
+			err = pack.DropIndexes(v.dir)
+		}
+	}
+	return all, err
+}
+
+// collect follows S27: new packs are synced, then the catalog is replaced, and
+// only then are old packs unlinked.
+func (v *view) collect(ctx context.Context, kept []catalog.Snapshot, result *Collection) error {
+	progress := v.begin(PhaseCollect, len(kept))
+	defer progress.stop()
+	live := map[object.ID]bool{}
+	reach := newReach(v.objects, func(id object.ID) error {
+		live[id] = true
+		return ctx.Err()
+	})
+	for i, snapshot := range kept {
+		progress.set(i, len(kept))
+		if err := reach.snapshot(snapshot.Content); err != nil {
+			return fmt.Errorf("nothing was freed, because snapshot %s cannot be read; delete it first: %w", snapshot.ID, err)
+		}
+	}
+	scanned, err := cache.Open(v.dir, v.catalog.State)
+	if err != nil {
+		return err
+	}
+	defer scanned.Close()
+	mark := scanned.Mark
+	_, keepCache := reach.trees[mark.Root.Ref]
+	keepCache = keepCache && (mark.Links == object.ID{} || live[mark.Links])
+
+	sweep, err := v.sweep(ctx, kept, live, true, progress)
+	if errors.Is(err, backend.ErrNoSpace) {
+		// Make room out of what can be rebuilt, and copy nothing.
+		result.Warnings = append(result.Warnings, "the disk is too full to copy anything, so only packs with nothing live were freed; run gc again")
+		keepCache = false
+		scanned.Close()
+		if err = errors.Join(cache.Drop(v.dir), pack.DropIndexes(v.dir)); err == nil {
+			sweep, err = v.sweep(ctx, kept, live, false, progress)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	// The catalog's new epoch has voided the cache, unless it gets a new mark.
+	if mark.State = v.catalog.State; !keepCache || scanned.Save(mark) != nil {
+		err = cache.Drop(v.dir)
+	}
+	return errors.Join(err, sweep.Finish())
+}
+
+func (v *view) sweep(ctx context.Context, kept []catalog.Snapshot, live map[object.ID]bool, copying bool, progress *meter) (*pack.Sweep, error) {
+	sweep, err := v.packs.Sweep(ctx, live, copying, progress.set)
+	if err != nil {
+		return nil, err
+	}
+	// If this fails it is not known which catalog is in place. Both are whole.
+	return sweep, v.catalog.Rewrite(sweep.State, kept)
+}

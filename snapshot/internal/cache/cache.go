@@ -1,0 +1,284 @@
+// Package cache remembers what the last scan saw, so that the next one reads
+// only what changed.
+//
+// It is one mapped file, used in place. Each directory is a block, and points
+// to the blocks of those below it. A scan appends the blocks that changed and
+// then a mark, which points to the root. Nothing is synced: a file that fails
+// any check is no cache at all.
+package cache
+
+import (
+	"cmp"
+	"errors"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/snapshot/internal/catalog"
+	"github.com/workhold-go/workhold/snapshot/internal/disk"
+	"github.com/workhold-go/workhold/snapshot/internal/object"
+	"github.com/workhold-go/workhold/snapshot/internal/pack"
+)
+
+const (
+	name               = "cache"
+	format disk.Format = "cache"
+
+	markTail = 80 // what follows the mark's block
+)
+
+// ErrBad means that a block failed its checks. The scan starts again with an
+// Empty cache.
+var ErrBad = errors.New("the scan cache is damaged")
+
+// Mark ends the file. Every object that the blocks name is reachable from
+// Root.Ref. They and Links were committed at State.
+type Mark struct {
+	Root Entry
+	// Links names the hard-link groups, or is zero.
+	Links object.ID
+	State catalog.State
+	// Config sums up the options that the ignore verdicts depend on.
+	Config uint64
+	// Clock is a time that the workspace's clock has passed.
+	Clock int64
+	// Stamp is new for each mark.
+	Stamp uint64
+}
+
+// Cache is the file, and the blocks that a scan has added. It is safe for
+// concurrent use. The caller holds the workspace's lock.
+type Cache struct {
+	// Mark is zero if there is no cache.
+	Mark Mark
+
+	dir     *disk.Dir
+	mapping *disk.Mapping
+	data    []byte // the mapping, or else a header
+
+	mu    sync.Mutex
+	added []addedBlock
+	end   uint64
+}
+
+type addedBlock struct {
+	offset uint64
+	block  Block
+}
+
+// Empty returns a cache that knows nothing, and will replace the file.
+func Empty(dir *disk.Dir) *Cache {
+	header := format.Header()
+	return &Cache{dir: dir, data: header, end: uint64(len(header))}
+}
+
+// Open maps the cache. It drops one whose objects may not all be in a store
+// that is now at state.
+func Open(dir *disk.Dir, state catalog.State) (*Cache, error) {
+	mapping, err := dir.Map(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Empty(dir), nil
+	} else if err != nil {
+		return nil, err
+	}
+	data, err := format.Check(dir.Join(name), mapping.Data)
+	if mark, ok := parseMark(data); ok && mark.State.Epoch == state.Epoch && state.Packs.Covers(mark.State.Packs) {
+		return &Cache{Mark: mark, dir: dir, mapping: mapping, data: mapping.Data, end: uint64(len(mapping.Data))}, nil
+	}
+	mapping.Close()
+	if errors.Is(err, backend.ErrNewerFormat) {
+		return nil, err
+	}
+	return Empty(dir), Drop(dir)
+}
+
+// Drop removes the cache for good.
+func Drop(dir *disk.Dir) error {
+	if err := dir.Remove(name); err != nil {
+		return err
+	}
+	return dir.SyncDir(".")
+}
+
+// Close unmaps the file. No Block, or string of an Entry, may be used after it.
+func (c *Cache) Close() { c.mapping.Close() }
+
+// appendMark writes the root as a block of one entry, then the other fields,
+// the block's length and a checksum.
+func appendMark(data []byte, m Mark) []byte {
+	start := len(data)
+	data = AppendBlock(data, []Entry{m.Root}, Sources{})
+	size := len(data) - start
+	data = append(data, m.Links[:]...)
+	data = le.AppendUint64(le.AppendUint32(data, m.State.Packs.Open), m.State.Epoch)
+	data = le.AppendUint32(data, uint32(m.State.Packs.Size))
+	data = le.AppendUint64(le.AppendUint64(le.AppendUint64(data, m.Config), uint64(m.Clock)), m.Stamp)
+	data = le.AppendUint32(data, uint32(size))
+	return le.AppendUint32(data, crc32.ChecksumIEEE(data[start:]))
+}
+
+func parseMark(data []byte) (m Mark, ok bool) {
+	if len(data) < markTail {
+		return Mark{}, false
+	}
+	f := disk.Fields{Rest: data[len(data)-markTail:]}
+	m.Links = f.Hash()
+	open, epoch := f.U32(), f.U64()
+	m.State = catalog.State{Epoch: epoch, Packs: pack.State{Open: open, Size: int64(f.U32())}}
+	m.Config, m.Clock, m.Stamp = f.U64(), int64(f.U64()), f.U64()
+	start := int64(len(data)) - markTail - int64(f.U32())
+	if start < 0 || crc32.ChecksumIEEE(data[start:len(data)-4]) != f.U32() {
+		return Mark{}, false
+	}
+	block, ok := parseBlock(data[start:])
+	if !ok || block.Len() != 1 {
+		return Mark{}, false
+	}
+	block.decode(0, &m.Root)
+	m.Root.Name = ""
+	return m, m.Root.Is(backend.Dir)
+}
+
+// Block returns the entries of dir, or nil unless it is a covered directory.
+func (c *Cache) Block(dir *Entry) (Block, error) {
+	if !dir.Is(backend.Dir) {
+		return nil, nil
+	}
+	offset := dir.Below.Block
+	if offset < uint64(len(c.data)) {
+		if block, ok := parseBlock(c.data[offset:]); ok {
+			return block, nil
+		}
+		return nil, ErrBad
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i, ok := slices.BinarySearchFunc(c.added, offset, func(a addedBlock, offset uint64) int { return cmp.Compare(a.offset, offset) })
+	if !ok {
+		return nil, ErrBad
+	}
+	return c.added[i].block, nil
+}
+
+// Add takes a block that Save will write, and returns its offset.
+func (c *Cache) Add(block Block) uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	offset := c.end
+	c.added, c.end = append(c.added, addedBlock{offset, block}), c.end+uint64(len(block))
+	return offset
+}
+
+// Walk visits the entries below root, in order, but enters only the
+// directories for which visit returns true.
+func (c *Cache) Walk(root *Entry, visit func(dir string, e *Entry) bool) error {
+	return c.walk("", root, visit)
+}
+
+func (c *Cache) walk(path string, dir *Entry, visit func(string, *Entry) bool) error {
+	block, err := c.Block(dir)
+	var e Entry
+	for i := 0; err == nil && i < block.Len(); i++ {
+		block.decode(i, &e)
+		if visit(path, &e) && e.Is(backend.Dir) {
+			if e.Below.Block >= dir.Below.Block { // children are written first, so there is no cycle
+				return ErrBad
+			}
+			err = c.walk(object.Join(path, e.Name), &e, visit)
+		}
+	}
+	return err
+}
+
+// Save writes the added blocks and a mark with a new Stamp, unless neither
+// would tell anything new. It rewrites a file of which a quarter is dead.
+func (c *Cache) Save(mark Mark) error {
+	if mark.Root == c.Mark.Root && mark.Config == c.Mark.Config && mark.State.Epoch == c.Mark.State.Epoch {
+		return nil
+	}
+	mark.Stamp = rand.Uint64() //nolint:gosec // it only has to differ
+	var err error
+	if live := mark.Root.Below.Space; c.mapping == nil || c.end > live+live/3+16<<10 {
+		err = c.dir.Replace(name, false, func(w io.Writer) error { return c.rewrite(w, mark) })
+	} else {
+		err = c.append(mark)
+	}
+	if err == nil {
+		c.Mark = mark
+	}
+	return err
+}
+
+func (c *Cache) append(mark Mark) error {
+	data := make([]byte, 0, c.end-uint64(len(c.data))+256)
+	for _, added := range c.added {
+		data = append(data, added.block...)
+	}
+	file, err := c.dir.Edit(name)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(appendMark(data, mark), int64(len(c.data)))
+	return errors.Join(err, file.Close())
+}
+
+func (c *Cache) rewrite(w io.Writer, mark Mark) error {
+	out := &compactor{cache: c, w: w}
+	out.write(format.Header())
+	var err error
+	if mark.Root.Below.Block, err = out.copy(&mark.Root); err != nil {
+		return err
+	}
+	out.write(appendMark(nil, mark))
+	return out.err
+}
+
+// compactor copies the live blocks, children first.
+type compactor struct {
+	cache  *Cache
+	w      io.Writer
+	offset uint64
+	err    error
+}
+
+func (c *compactor) write(data []byte) {
+	if c.err == nil {
+		_, c.err = c.w.Write(data)
+	}
+	c.offset += uint64(len(data))
+}
+
+func (c *compactor) copy(dir *Entry) (offset uint64, err error) {
+	block, err := c.cache.Block(dir)
+	if err != nil {
+		return 0, err
+	}
+	patched := false
+	for i := range block.Len() {
+		if !isCoveredDir(block.row(i)) {
+			continue
+		}
+		var child Entry
+		if block.decode(i, &child); child.Below.Block >= dir.Below.Block {
+			return 0, ErrBad
+		}
+		if offset, err = c.copy(&child); err != nil {
+			return 0, err
+		}
+		if !patched {
+			block, patched = slices.Clone(block), true
+		}
+		_, below := block.text(block.row(i))
+		le.PutUint64(below, offset)
+	}
+	if patched {
+		le.PutUint32(block, crc32.ChecksumIEEE(block[4:]))
+	}
+	offset = c.offset
+	c.write(block)
+	return offset, c.err
+}

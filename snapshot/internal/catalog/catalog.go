@@ -1,0 +1,311 @@
+// Package catalog keeps the list of snapshots: an append-only file of
+// checksummed records, which can be read from either end. Appending a record is
+// what commits a snapshot and its objects.
+package catalog
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"slices"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/snapshot/internal/disk"
+	"github.com/workhold-go/workhold/snapshot/internal/pack"
+)
+
+const (
+	// Name is the catalog's file.
+	Name = "catalog"
+
+	format disk.Format = "catalog"
+
+	window = 64 << 10
+)
+
+// Catalog is the file as it was when it was opened. Its writing methods need
+// the workspace's lock, held since before that.
+type Catalog struct {
+	// State is the last record's.
+	State State
+
+	dir        *disk.Dir
+	file       *os.File // nil if the store is new
+	start, end int64    // of the sound records
+	size       int64    // more than end after a torn record
+}
+
+// Open reads the catalog's header and its last record. A store that does not
+// exist yet is empty.
+func Open(dir *disk.Dir) (*Catalog, error) {
+	c, err := openFile(dir)
+	if err != nil || c.file == nil {
+		return c, err
+	}
+	if err := c.findEnd(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func openFile(dir *disk.Dir) (*Catalog, error) {
+	c := &Catalog{dir: dir, State: State{Packs: pack.State{Open: 1}}, start: int64(len(format.Header()))}
+	file, err := dir.Open(Name)
+	if errors.Is(err, fs.ErrNotExist) {
+		if packs, err := dir.Names(pack.Dir); err != nil || len(packs) == 0 {
+			return c, err
+		}
+		// The catalog is made before any pack, so either it has just been, or
+		// it is lost. To start again would clear the packs as debris.
+		if file, err = dir.Open(Name); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%w: %s is missing: put it back, or move its directory away to start afresh", backend.ErrDamaged, dir.Join(Name))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.file = file
+	if c.size, err = file.Seek(0, io.SeekEnd); err == nil {
+		var header []byte
+		if header, err = c.read(0, min(c.size, disk.MaxHeader)); err == nil {
+			_, err = format.Check(file.Name(), header)
+		}
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close releases the file.
+func (c *Catalog) Close() {
+	if c.file != nil {
+		_ = c.file.Close() // it was only read
+	}
+}
+
+// read returns fewer bytes only if a writer has since cut off a torn record.
+func (c *Catalog) read(from, to int64) ([]byte, error) {
+	data := make([]byte, to-from)
+	n, err := c.file.ReadAt(data, from)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return data[:n], err
+}
+
+func (c *Catalog) damage(offset int64) error {
+	return fmt.Errorf("%w: %s has a bad record near byte %d: gc with the repair option keeps all the sound ones",
+		backend.ErrDamaged, c.file.Name(), offset)
+}
+
+// last parses the record that data, which starts at offset, ends with.
+func last(data []byte, offset int64) (r record, size int) {
+	if len(data) < framing {
+		return record{}, 0
+	}
+	start := int64(len(data)) - int64(le.Uint32(data[len(data)-4:]))
+	if start < 0 {
+		return record{}, 0
+	}
+	if r, size = decode(data[start:], offset+start); int64(size) != int64(len(data))-start {
+		return record{}, 0
+	}
+	return r, size
+}
+
+func (c *Catalog) findEnd() error {
+	from := max(c.start, c.size-2*maxRecord)
+	tail, err := c.read(from, c.size)
+	if err != nil {
+		return err
+	}
+	for end := len(tail); end > 0 && len(tail)-end <= maxRecord; end-- {
+		if r, size := last(tail[:end], from); size > 0 {
+			c.State, c.end = r.state, from+int64(end)
+			if !torn(tail[end:]) {
+				return c.damage(c.end)
+			}
+			return nil
+		}
+	}
+	return c.damage(from)
+}
+
+// torn reports whether rest can be what a crash left of one append: it is cut
+// short, or a sector of it never arrived. A whole record with a wrong byte is
+// damage instead.
+func torn(rest []byte) bool {
+	if len(rest) < framing {
+		return true
+	}
+	before, after := int(le.Uint32(rest)), int(le.Uint32(rest[len(rest)-4:]))
+	if before != len(rest) && after != len(rest) {
+		return true
+	}
+	return before == 0 || after == 0 || bytes.Contains(rest, make([]byte, 512))
+}
+
+// Backward calls visit with the live snapshots, newest first, until it returns
+// false. It reads no more of the file than that takes.
+func (c *Catalog) Backward(visit func(Snapshot) bool) error {
+	deleted := map[ID]bool{}
+	var data []byte // what comes just before end
+	for end := c.end; end > c.start; {
+		if len(data) < maxRecord && int64(len(data)) < end-c.start {
+			var err error
+			if data, err = c.read(max(c.start, end-window), end); err != nil {
+				return err
+			}
+		}
+		r, size := last(data, end-int64(len(data)))
+		if size == 0 {
+			return c.damage(end)
+		}
+		data, end = data[:len(data)-size], end-int64(size)
+		if r.kind == kindDelete {
+			deleted[r.ID] = true
+		} else if r.isSnapshot() && !deleted[r.ID] && !visit(r.Snapshot) {
+			break
+		}
+	}
+	return nil
+}
+
+// Find returns the live snapshot with that id.
+func (c *Catalog) Find(id ID) (found Snapshot, ok bool, err error) {
+	err = c.Backward(func(s Snapshot) bool {
+		found, ok = s, s.ID == id
+		return !ok
+	})
+	return found, ok, err
+}
+
+// All returns the live snapshots, oldest first.
+func (c *Catalog) All() ([]Snapshot, error) {
+	var all []Snapshot
+	err := c.Backward(func(s Snapshot) bool {
+		all = append(all, s)
+		return true
+	})
+	slices.Reverse(all)
+	return all, err
+}
+
+// Salvage returns the live snapshots whose records are sound, oldest first,
+// and a catalog that is good only for Rewrite.
+func Salvage(dir *disk.Dir) (*Catalog, []Snapshot, error) {
+	c, err := openFile(dir)
+	if err != nil || c.file == nil {
+		return c, nil, err
+	}
+	data, err := c.read(0, c.size)
+	if err == nil {
+		c.State.Packs, err = pack.Everything(dir)
+	}
+	if err != nil {
+		c.Close()
+		return nil, nil, err
+	}
+	var all []Snapshot
+	deleted := map[ID]bool{}
+	for offset := int(c.start); offset < len(data); {
+		r, size := decode(data[offset:], int64(offset))
+		if r.isSnapshot() {
+			all = append(all, r.Snapshot)
+		} else if r.kind == kindDelete {
+			deleted[r.ID] = true
+		}
+		offset += max(size, 1)
+	}
+	return c, slices.DeleteFunc(all, func(s Snapshot) bool { return deleted[s.ID] }), nil
+}
+
+// Exists reports whether the store has been made.
+func (c *Catalog) Exists() bool { return c.file != nil }
+
+// Init makes the store, unless it exists.
+func (c *Catalog) Init() error {
+	if c.Exists() {
+		return nil
+	}
+	if err := c.dir.Mkdir(pack.Dir); err != nil {
+		return err
+	}
+	if err := c.Rewrite(c.State.Packs, nil); err != nil {
+		return err
+	}
+	return c.dir.SyncDir("..")
+}
+
+// Rewrite replaces the catalog, durably and in one step, and starts a new epoch.
+func (c *Catalog) Rewrite(packs pack.State, snapshots []Snapshot) error {
+	state := State{rand.Uint64(), packs} //nolint:gosec // it only has to differ
+	data := format.Header()
+	for _, s := range snapshots {
+		data = append(data, snapshotRecord(state, s).encode(int64(len(data)))...)
+	}
+	data = append(data, record{kind: kindState, state: state}.encode(int64(len(data)))...)
+	c.Close() // Windows cannot replace an open file
+	err := c.dir.Replace(Name, true, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	c.State, c.end, c.size = state, int64(len(data)), int64(len(data))
+	c.file, err = c.dir.Open(Name)
+	return err
+}
+
+// Add commits a snapshot, and the packs as far as they hold it.
+func (c *Catalog) Add(packs pack.State, s Snapshot) error {
+	return c.append(snapshotRecord(State{c.State.Epoch, packs}, s))
+}
+
+// Advance commits the packs alone.
+func (c *Catalog) Advance(packs pack.State) error {
+	return c.append(record{kind: kindState, state: State{c.State.Epoch, packs}})
+}
+
+// Delete ends a snapshot.
+func (c *Catalog) Delete(id ID) error {
+	return c.append(record{kindDelete, c.State, Snapshot{ID: id}})
+}
+
+// ErrInDoubt marks a failed append that could not be taken back. The objects
+// that it would commit must be left in place.
+var ErrInDoubt = errors.New("the record may have been kept")
+
+func (c *Catalog) append(r record) error {
+	file, err := c.dir.Edit(Name)
+	if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // Sync has reported what Close could
+	if c.size > c.end {
+		if err := file.Truncate(c.end); err != nil {
+			return err
+		}
+	}
+	data := r.encode(c.end)
+	if _, err = file.WriteAt(data, c.end); err == nil {
+		err = file.Sync()
+	}
+	if err != nil {
+		if undoErr := errors.Join(file.Truncate(c.end), file.Sync()); undoErr != nil {
+			return errors.Join(err, ErrInDoubt)
+		}
+		return err
+	}
+	c.State, c.end = r.state, c.end+int64(len(data))
+	c.size = c.end
+	return nil
+}

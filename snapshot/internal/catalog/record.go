@@ -1,0 +1,151 @@
+package catalog
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"hash/crc32"
+	"time"
+
+	"github.com/workhold-go/workhold/snapshot/internal/disk"
+	"github.com/workhold-go/workhold/snapshot/internal/object"
+	"github.com/workhold-go/workhold/snapshot/internal/pack"
+)
+
+// MaxLabel bounds a label's bytes.
+const MaxLabel = 4096
+
+const (
+	framing   = 12 // the length, before and after the body, and the checksum
+	maxRecord = framing + 256 + MaxLabel
+)
+
+var le = binary.LittleEndian
+
+// ID names a snapshot. It is random.
+type ID [8]byte
+
+func (id ID) String() string { return hex.EncodeToString(id[:]) }
+
+// ParseID undoes String.
+func ParseID(text string) (ID, bool) {
+	raw, err := hex.DecodeString(text)
+	if err != nil || len(raw) != len(ID{}) {
+		return ID{}, false
+	}
+	return ID(raw), ID(raw).String() == text
+}
+
+// State is what every record says about the store as a whole.
+type State struct {
+	// Epoch changes whenever objects are removed.
+	Epoch uint64
+	Packs pack.State
+}
+
+// Content is what a snapshot holds.
+type Content struct {
+	Tree object.ID
+	// Links names the hard-link groups. It is zero if there are none.
+	Links object.ID
+	// Meta is the root directory's.
+	Meta object.Meta
+}
+
+// Snapshot is one snapshot's record.
+type Snapshot struct {
+	ID      ID
+	Created time.Time
+	Safety  bool
+	Label   string
+	Content
+}
+
+type kind uint8
+
+const (
+	kindState kind = iota + 1
+	kindSnapshot
+	kindSafety
+	kindDelete
+)
+
+type record struct {
+	kind  kind
+	state State
+	Snapshot
+}
+
+func snapshotRecord(state State, s Snapshot) record {
+	if s.Safety {
+		return record{kindSafety, state, s}
+	}
+	return record{kindSnapshot, state, s}
+}
+
+func (r record) isSnapshot() bool { return r.kind == kindSnapshot || r.kind == kindSafety }
+
+// checksum takes in the offset, so that a record quoted in a label is none.
+func checksum(data []byte, offset int64) uint32 {
+	return crc32.Update(crc32.ChecksumIEEE(le.AppendUint64(nil, uint64(offset))), crc32.IEEETable, data)
+}
+
+// encode returns the record as it stands at offset.
+func (r record) encode(offset int64) []byte {
+	data := append(make([]byte, 4, 256), byte(r.kind))
+	data = le.AppendUint64(data, r.state.Epoch)
+	data = le.AppendUint32(data, r.state.Packs.Open)
+	data = le.AppendUint64(data, uint64(r.state.Packs.Size))
+	data = le.AppendUint64(data, uint64(r.state.Packs.Bytes))
+	if r.kind != kindState {
+		data = append(data, r.ID[:]...)
+	}
+	if r.isSnapshot() {
+		data = le.AppendUint64(data, uint64(r.Created.UnixNano()))
+		data = append(append(data, r.Tree[:]...), r.Links[:]...)
+		for _, n := range [...]uint32{r.Meta.Mode, r.Meta.UID, r.Meta.GID} {
+			data = le.AppendUint32(data, n)
+		}
+		data = append(data, r.Label...)
+	}
+	size := uint32(len(data) + 8)
+	le.PutUint32(data, size)
+	data = le.AppendUint32(data, checksum(data, offset))
+	return le.AppendUint32(data, size)
+}
+
+// framed returns the length of the sound record that data starts with, or zero.
+func framed(data []byte, offset int64) int {
+	if len(data) < framing {
+		return 0
+	}
+	size := le.Uint32(data)
+	if size < framing || size > maxRecord || int(size) > len(data) ||
+		le.Uint32(data[size-4:]) != size || le.Uint32(data[size-8:]) != checksum(data[:size-8], offset) {
+		return 0
+	}
+	return int(size)
+}
+
+// decode parses the record that data starts with. A size of zero means that
+// there is none.
+func decode(data []byte, offset int64) (r record, size int) {
+	if size = framed(data, offset); size == 0 {
+		return record{}, 0
+	}
+	f := disk.Fields{Rest: data[4 : size-8]}
+	r.kind = kind(f.U8())
+	r.state = State{f.U64(), pack.State{Open: f.U32(), Size: int64(f.U64()), Bytes: int64(f.U64())}}
+	if r.kind != kindState {
+		copy(r.ID[:], f.Bytes(uint64(len(r.ID))))
+	}
+	if r.isSnapshot() {
+		r.Safety = r.kind == kindSafety
+		r.Created = time.Unix(0, int64(f.U64()))
+		r.Content = Content{f.Hash(), f.Hash(), object.Meta{Mode: f.U32(), UID: f.U32(), GID: f.U32()}}
+		r.Label, f.Rest = string(f.Rest), nil
+	}
+	if !f.Done() || r.kind < kindState || r.kind > kindDelete || r.state.Packs.Open == 0 || r.state.Packs.Size < 0 {
+		return record{}, 0
+	}
+	return r, size
+}

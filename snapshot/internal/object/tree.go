@@ -1,0 +1,252 @@
+// Package object encodes what a snapshot is made of besides file content:
+// trees, chunk lists and hard-link groups. It does no I/O.
+package object
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"io/fs"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/snapshot/internal/disk"
+)
+
+// ID names an object by the SHA-256 of its bytes.
+type ID = backend.Hash
+
+// Sum returns the name of the object that holds data.
+func Sum(data []byte) ID { return sha256.Sum256(data) }
+
+// Gap says why a path is not covered. Zero means that it is.
+type Gap uint8
+
+// The reasons, as stored.
+const (
+	Covered Gap = iota
+	GapRepository
+	GapIgnored
+	GapIgnoredLarge
+	GapTooLarge
+	GapMount
+	GapSpecial
+	GapDenied
+	GapUnstable
+	GapStateDir
+	gapEnd
+)
+
+// Meta is an entry's mode, as chmod takes it, and its owner.
+type Meta struct{ Mode, UID, GID uint32 }
+
+// MetaOf returns the Meta of what a backend saw.
+func MetaOf(e backend.Entry) Meta {
+	m := Meta{Mode: uint32(e.Mode.Perm()), UID: e.UID, GID: e.GID}
+	for i, bit := range specialBits {
+		if e.Mode&bit != 0 {
+			m.Mode |= 0o1000 << i
+		}
+	}
+	return m
+}
+
+// FileMode returns the mode in Go's form.
+func (m Meta) FileMode() fs.FileMode {
+	mode := fs.FileMode(m.Mode).Perm()
+	for i, bit := range specialBits {
+		if m.Mode&(0o1000<<i) != 0 {
+			mode |= bit
+		}
+	}
+	return mode
+}
+
+var specialBits = [...]fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid}
+
+// Entry is one name in a tree. The zero value stands for an absent one. One
+// that is not covered has only Name, Kind, Gap and Ignored.
+type Entry struct {
+	Name string
+	Kind backend.Kind
+	Gap  Gap
+	// Ignored tells that ignore rules applied to it, covered or not.
+	Ignored bool
+	// Partial marks an ignored directory that is covered only for the sake of
+	// some paths in it.
+	Partial bool
+	Meta
+	Size   int64  // of a file
+	Ref    ID     // a directory's tree; a file's content, or its chunk list
+	Target string // of a symlink
+}
+
+// Present reports whether the snapshot holds the entry.
+func (e Entry) Present() bool { return e.Kind != backend.Absent && e.Gap == Covered }
+
+// Is reports whether the entry is present and of that kind.
+func (e Entry) Is(kind backend.Kind) bool { return e.Kind == kind && e.Gap == Covered }
+
+// SameContent reports whether two covered entries are of one kind, with the
+// same bytes or link text. What is below a directory does not count.
+func (e Entry) SameContent(other Entry) bool {
+	return e.Kind == other.Kind && e.Target == other.Target &&
+		(e.Kind != backend.File || (e.Ref == other.Ref && e.Size == other.Size))
+}
+
+// Same is SameContent, with the same mode and owner too.
+func (e Entry) Same(other Entry) bool { return e.SameContent(other) && e.Meta == other.Meta }
+
+// Tree is a directory's entries, sorted by name as bytes.
+type Tree []Entry
+
+// Find returns the entry with that name, or the zero Entry.
+func (t Tree) Find(name string) Entry {
+	i, ok := slices.BinarySearchFunc(t, name, func(e Entry, name string) int { return strings.Compare(e.Name, name) })
+	if !ok {
+		return Entry{}
+	}
+	return t[i]
+}
+
+const (
+	version = 1
+
+	tagTree   = 'T'
+	tagChunks = 'C'
+	tagLinks  = 'L'
+
+	kindMask    = 0x0f
+	flagIgnored = 0x10
+	flagPartial = 0x20
+)
+
+// StartTree appends the header of a tree object. Entry.Append adds the rest.
+func StartTree(data []byte) []byte { return append(data, version, tagTree) }
+
+// Encode returns the tree's object.
+func (t Tree) Encode() []byte {
+	data := StartTree(nil)
+	for _, e := range t {
+		data = e.Append(data)
+	}
+	return data
+}
+
+// Append appends the entry to a tree object.
+func (e Entry) Append(data []byte) []byte {
+	flags := byte(e.Kind)
+	if e.Ignored {
+		flags |= flagIgnored
+	}
+	if e.Partial {
+		flags |= flagPartial
+	}
+	data = append(disk.AppendCounted(data, e.Name), flags, byte(e.Gap))
+	if e.Gap != Covered {
+		return data
+	}
+	for _, n := range [...]uint32{e.Mode, e.UID, e.GID} {
+		data = binary.AppendUvarint(data, uint64(n))
+	}
+	switch e.Kind {
+	case backend.Symlink:
+		return disk.AppendCounted(data, e.Target)
+	case backend.File:
+		data = binary.AppendUvarint(data, uint64(e.Size))
+	default:
+	}
+	return append(data, e.Ref[:]...)
+}
+
+// DecodeTree parses a tree object. No name in the result can leave its
+// directory, and none that is present is a repository's.
+func DecodeTree(data []byte) (Tree, error) {
+	f, err := body(data, tagTree)
+	if err != nil {
+		return nil, err
+	}
+	tree := make(Tree, 0, len(data)/48)
+	for last := ""; len(f.Rest) > 0; {
+		e, ok := decodeEntry(&f)
+		if !ok || f.Short || e.Name <= last || !ValidName(e.Name) || (e.Present() && IsRepository(e.Name)) {
+			return nil, malformed("tree")
+		}
+		tree, last = append(tree, e), e.Name
+	}
+	return tree, nil
+}
+
+func decodeEntry(f *disk.Fields) (e Entry, ok bool) {
+	e.Name = string(f.Counted())
+	flags := f.U8()
+	e.Kind, e.Ignored, e.Partial = backend.Kind(flags&kindMask), flags&flagIgnored != 0, flags&flagPartial != 0
+	e.Gap = Gap(f.U8())
+	if flags&^(kindMask|flagIgnored|flagPartial) != 0 || e.Kind == backend.Absent || e.Kind > backend.Special {
+		return e, false
+	}
+	if e.Gap != Covered {
+		return e, e.Gap < gapEnd
+	}
+	e.Mode = uint32(f.Uvarint(0o7777))
+	e.UID = uint32(f.Uvarint(math.MaxUint32))
+	e.GID = uint32(f.Uvarint(math.MaxUint32))
+	switch e.Kind {
+	case backend.Symlink:
+		e.Target = string(f.Counted())
+		return e, !strings.Contains(e.Target, "\x00")
+	case backend.File:
+		e.Size = int64(f.Uvarint(math.MaxInt64))
+	default:
+	}
+	e.Ref = f.Hash()
+	return e, e.Kind != backend.Special
+}
+
+// ValidName reports whether name is one component of a clean path.
+func ValidName(name string) bool {
+	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00")
+}
+
+// IsRepository reports whether a version control system keeps its data under
+// that name.
+func IsRepository(name string) bool {
+	return strings.HasPrefix(name, ".") &&
+		(strings.EqualFold(name, ".git") || name == ".hg" || name == ".jj" || name == ".svn")
+}
+
+// Join returns the path of name in dir. The root's path is empty.
+func Join(dir, name string) string {
+	if dir == "" {
+		return strings.Clone(name) // which may lie in a mapped file
+	}
+	return dir + "/" + name
+}
+
+// Split undoes Join.
+func Split(path string) (dir, name string) {
+	i := strings.LastIndexByte(path, '/')
+	return path[:max(i, 0)], path[i+1:]
+}
+
+// Within reports whether path is dir or lies below it.
+func Within(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (dir == "" || rest == "" || rest[0] == '/')
+}
+
+func body(data []byte, tag byte) (disk.Fields, error) {
+	switch {
+	case len(data) >= 2 && data[0] > version:
+		return disk.Fields{}, fmt.Errorf("a snapshot's object was %w: upgrade workhold", backend.ErrNewerFormat)
+	case len(data) < 2 || data[0] != version || data[1] != tag:
+		return disk.Fields{}, malformed("object")
+	}
+	return disk.Fields{Rest: data[2:]}, nil
+}
+
+func malformed(what string) error {
+	return fmt.Errorf("%w: a malformed %s", backend.ErrDamaged, what)
+}

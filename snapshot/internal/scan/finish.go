@@ -1,0 +1,98 @@
+package scan
+
+import (
+	"slices"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/snapshot/internal/cache"
+	"github.com/workhold-go/workhold/snapshot/internal/object"
+)
+
+// done ends one piece of d's work. The last one finishes d, which is a piece of
+// its parent's work.
+func (w *worker) done(d *dir) error {
+	for ; d != nil && d.pending.Add(-1) == 0; d = d.parent {
+		if d.self.Is(backend.Dir) {
+			if err := w.finish(d); err != nil {
+				return err
+			}
+		}
+		d.entries, d.children, d.guideTree = nil, nil, nil
+	}
+	return nil
+}
+
+// finish sets d.self's Ref and Below, which until now are the cache's.
+func (w *worker) finish(d *dir) error {
+	entries := d.entries
+	if entries == nil {
+		if !slices.ContainsFunc(d.children, func(child *dir) bool { return child.self != child.was }) {
+			return nil
+		}
+		w.now = d.old.Entries(w.now)
+		entries = w.now
+	}
+	for _, child := range d.children {
+		entries[child.index] = child.self
+	}
+	entries = slices.DeleteFunc(entries, func(e cache.Entry) bool { return e.Kind == backend.Absent })
+
+	w.scratch = cache.AppendBlock(w.scratch[:0], entries, d.sources)
+	if slices.Equal(w.scratch, d.old) { // its files were read, and are as they were
+		return nil
+	}
+	d.self.Below = sum(entries, d.sources)
+	d.self.Below.Space += uint64(len(w.scratch))
+	d.self.Below.Block = w.Cache.Add(slices.Clone(w.scratch))
+
+	w.scratch = object.StartTree(w.scratch[:0])
+	for i := range entries {
+		w.scratch = entries[i].Stored().Append(w.scratch)
+	}
+	before := d.self.Ref
+	if d.self.Ref = object.Sum(w.scratch); d.self.Ref == before {
+		return nil
+	}
+	return w.put(w.trees, d.self.Ref, w.scratch)
+}
+
+func sum(entries []cache.Entry, sources cache.Sources) cache.Below {
+	total := cache.Below{Entries: uint32(len(entries))}
+	if sources.Repo.IndexPath != "" { // no watch looks into a .git
+		total.Unsettled++
+	}
+	for i := range entries {
+		e := &entries[i]
+		total.Space += e.Below.Space
+		total.Entries += e.Below.Entries
+		total.Gaps += e.Below.Gaps
+		total.Linked += e.Below.Linked
+		total.Unsettled += e.Below.Unsettled
+		if e.Gap != object.Covered {
+			total.Gaps++
+		} else if e.Linked {
+			total.Linked++
+		}
+		if unsettled(e) {
+			total.Unsettled++
+		}
+	}
+	return total
+}
+
+// unsettled reports whether an entry must be looked at though it has no event.
+func unsettled(e *cache.Entry) bool {
+	switch e.Gap {
+	case object.GapDenied, object.GapUnstable, object.GapStateDir, object.GapMount:
+		return true
+	default:
+		return e.Flags.Has(cache.Racy) || e.Linked
+	}
+}
+
+func (w *worker) flush() error {
+	if err := w.content.Flush(); err != nil {
+		return err
+	}
+	return w.trees.Flush()
+}

@@ -1,0 +1,15 @@
+//go:build !unix
+
+package scan
+
+import (
+	"errors"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+const hasDescriptors = false
+
+type handle struct{}
+
+func (*scanner) scanLocal(backend.DirLender) error { return errors.ErrUnsupported }

@@ -1,0 +1,191 @@
+// Package scan turns a workspace into objects, reading only what its cache
+// cannot vouch for.
+//
+// A source (local.go or remote.go) lists each directory and reads files. For
+// each listing, judge.go decides what is covered and what must be read. When a
+// directory's files and subdirectories are done, finish.go makes its tree and
+// its cache block and tells its parent.
+package scan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"math"
+	"path"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/gitignore"
+	"github.com/workhold-go/workhold/internal/quote"
+	"github.com/workhold-go/workhold/snapshot/internal/cache"
+	"github.com/workhold-go/workhold/snapshot/internal/object"
+	"github.com/workhold-go/workhold/snapshot/internal/pack"
+	"github.com/workhold-go/workhold/snapshot/internal/watch"
+)
+
+// How close to a scan's start a change must be to be racy (S32).
+const (
+	fineMargin   = 20 * time.Millisecond
+	coarseMargin = 2 * time.Second
+)
+
+// Policy says what is covered.
+type Policy struct {
+	// Exclude holds ignore patterns, a line each.
+	Exclude string
+	// Include holds clean relative paths that are never ignored.
+	Include                 []string
+	MaxFile, MaxIgnoredFile int64
+}
+
+// Guide steers a safety snapshot by the tree that is about to be restored. What
+// is present in that tree is covered whatever the Policy says, and a file that
+// differs from it is read whatever the cache says.
+type Guide struct {
+	Tree object.ID
+	// Load is called concurrently.
+	Load func(object.ID) (object.Tree, error)
+}
+
+// Request is one scan.
+type Request struct {
+	Session backend.Session
+	Policy  Policy
+	Cache   *cache.Cache
+	Writer  *pack.Writer
+	// StateRoot is the state root in use, on the host.
+	StateRoot string
+	// MaxEntries, unless zero, bounds the number of entries.
+	MaxEntries int64
+	// Guide and Watcher are optional, and exclude each other.
+	Guide   *Guide
+	Watcher *watch.Watcher
+	Meter   *Meter
+}
+
+// Meter counts a scan's work while it runs.
+type Meter struct {
+	// Entries were looked at. Of them, Files were read, for Bytes in all.
+	Entries, Files, Bytes atomic.Int64
+}
+
+// scanner is the state that a scan's goroutines share.
+type scanner struct {
+	Request
+	ctx     context.Context
+	root    string
+	config  uint64
+	exclude func() *gitignore.Matcher
+	usage   usage
+	// clock is a time that the workspace's clock had passed when the scan began
+	// to read. If fine, its file system is known to keep ctime faithfully.
+	clock int64
+	fine  bool
+	// identified holds what a remote source has learnt of paths in a .git.
+	identified map[string]backend.Entry
+	top        *dir
+}
+
+// errRescan abandons a watched scan for a full one.
+var errRescan = errors.New("the watch does not tell enough")
+
+// Run scans the workspace, and flushes the new objects to the Writer. It fails
+// with cache.ErrBad if it met a damaged block.
+func Run(ctx context.Context, req Request) (*Result, error) {
+	var dirty *watch.Dirty
+	if req.Watcher != nil {
+		dirty = req.Watcher.Begin(req.Cache.Mark.Stamp)
+	}
+	result, err := run(ctx, req, dirty)
+	if errors.Is(err, errRescan) {
+		req.Watcher.Rescan()
+		return run(ctx, req, nil)
+	}
+	return result, err
+}
+
+func run(ctx context.Context, req Request, dirty *watch.Dirty) (*Result, error) {
+	s := &scanner{Request: req, ctx: ctx, root: req.Session.Info().Root}
+	config := fnv.New64a()
+	_, _ = fmt.Fprintf(config, "%q %q", req.Policy.Exclude, req.Policy.Include) // a hash cannot fail
+	s.config = config.Sum64()
+	s.exclude = sync.OnceValue(func() *gitignore.Matcher {
+		return (*gitignore.Matcher)(nil).With("", gitignore.Parse([]byte(req.Policy.Exclude)))
+	})
+	s.top = &dir{was: req.Cache.Mark.Root, dirty: dirty, rematch: s.config != req.Cache.Mark.Config}
+	s.top.included = s.includes("")
+	if req.Guide != nil {
+		s.top.guide = req.Guide.Tree
+	}
+
+	var err error
+	if lender, ok := req.Session.(backend.DirLender); ok && hasDescriptors {
+		err = s.scanLocal(lender)
+	} else {
+		err = s.scanRemote()
+	}
+	var result *Result
+	if err = cmp.Or(err, req.Writer.Wait()); err == nil {
+		result, err = s.result()
+	}
+	if errors.Is(err, pack.ErrQuota) || errors.Is(err, ErrTooMany) {
+		return nil, &LimitError{Err: err, Largest: s.usage.largest(errors.Is(err, ErrTooMany))}
+	}
+	return result, err
+}
+
+// abs returns the backend's path for a name in a directory.
+func (s *scanner) abs(d *dir, name string) string { return path.Join(s.root, d.path, name) }
+
+func (s *scanner) fail(op string, d *dir, name string, err error) error {
+	if inner, ok := err.(*fs.PathError); ok { //nolint:errorlint // only the outermost repeats the path
+		err = inner.Err
+	}
+	return fmt.Errorf("%s %s: %w", op, quote.Text(s.abs(d, name)), err)
+}
+
+// racy reports whether an entry could change again and keep its stat (S32).
+func (s *scanner) racy(st *cache.Stat) bool {
+	// Whole seconds betray a file system that keeps no more, such as old ext4.
+	if s.fine && st.ChangeTime%int64(time.Second) != 0 {
+		return st.ChangeTime >= s.clock-int64(fineMargin)
+	}
+	// Some, like FAT, report a creation time in the place of ctime.
+	return max(st.ChangeTime, st.ModTime) >= s.clock-int64(coarseMargin)
+}
+
+func statOf(e backend.Entry) cache.Stat {
+	return normal(cache.Stat{
+		Size: e.Size, Inode: e.Inode,
+		ModTime: nanos(e.ModTime.Unix(), int64(e.ModTime.Nanosecond())), ChangeTime: e.ChangeTime.UnixNano(),
+		Meta: object.MetaOf(e), Kind: e.Kind, Linked: e.Links > 1,
+	})
+}
+
+// farTime stands for a modification time that nanoseconds cannot count to, as
+// anyone may set one.
+const farTime = math.MaxInt64
+
+func nanos(seconds, fraction int64) int64 {
+	if limit := farTime / int64(time.Second); seconds >= limit || seconds <= -limit {
+		return farTime
+	}
+	return seconds*int64(time.Second) + fraction
+}
+
+// normal clears what means nothing for the entry's kind.
+func normal(st cache.Stat) cache.Stat {
+	if st.Kind != backend.File {
+		st.Size, st.Linked = 0, false
+	}
+	if st.Kind == backend.Symlink {
+		st.Mode = 0o777
+	}
+	return st
+}

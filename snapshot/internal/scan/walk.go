@@ -1,0 +1,86 @@
+package scan
+
+import (
+	"path"
+	"strings"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/snapshot/internal/cache"
+	"github.com/workhold-go/workhold/snapshot/internal/object"
+)
+
+// walk lists d and all below it in one call, but for the directories that were
+// left out last time. One of those that is wanted after all gets its own walk.
+func (r *remote) walk(d *dir) error {
+	start := r.abs(d, "")
+	var prune []string
+	pruned := map[string]bool{}
+	err := r.Cache.Walk(&d.was, func(dir string, e *cache.Entry) bool {
+		if e.Kind == backend.Dir && e.Name != gitName && (e.Gap == object.GapIgnored || e.Gap == object.GapRepository) {
+			name := path.Join(start, dir, e.Name)
+			prune, pruned[name] = append(prune, name), true
+		}
+		return e.Below.Gaps > 0
+	})
+	if err != nil {
+		return err
+	}
+
+	prefix := strings.TrimSuffix(r.root, "/") + "/"
+	now, err := r.walker.Walk(r.ctx, start, prune, func(name string, e backend.Entry) error {
+		if name == start {
+			return r.enter(d, e)
+		}
+		relative, inside := strings.CutPrefix(name, prefix)
+		if !inside || !backend.ValidPath(name) || !object.Within(d.path, relative) {
+			return badListing(name)
+		}
+		if top, _, inGit := strings.Cut(name[len(prefix)-1:], "/"+gitName+"/"); inGit {
+			r.inRepository(name[:len(prefix)-1]+top+"/"+gitName, name, e)
+			return nil
+		}
+		parent, base := object.Split(relative)
+		l := r.listings[parent]
+		if l == nil || r.listings[relative] != nil {
+			return badListing(name)
+		}
+		if e.Kind == backend.Dir && e.Err == nil && e.Device == r.device && base != gitName && !pruned[name] {
+			r.listings[relative] = &listing{}
+		} else if e.Kind == backend.Dir && e.Err != nil {
+			r.listings[relative], e.Err = &listing{err: e.Err}, nil
+		}
+		return r.add(l, strings.Clone(base), e)
+	})
+	if err == nil && r.listings[d.path] == nil {
+		err = badListing(start)
+	}
+	if err == nil && d == r.top {
+		r.clock, r.clocked = now.UnixNano(), true
+	}
+	return err
+}
+
+// enter takes the entry of the directory that a walk starts from.
+func (r *remote) enter(d *dir, e backend.Entry) error {
+	if r.listings[d.path] != nil {
+		return badListing(r.abs(d, ""))
+	}
+	r.listings[d.path] = &listing{err: e.Err}
+	if d == r.top {
+		return r.setRoot(e)
+	} else if e.Err == nil && e.Kind != backend.Dir {
+		r.listings[d.path].err = backend.ErrNotDir
+	}
+	return nil
+}
+
+// inRepository keeps what a walk says of a .git, which spares a round trip. A
+// walk that looks there at all tells of both files, if they exist.
+func (r *remote) inRepository(git, name string, e backend.Entry) {
+	for _, file := range repoPaths(git, backend.Dir, cache.Repo{}) {
+		if _, ok := r.identified[file]; !ok {
+			r.identified[file] = backend.Entry{}
+		}
+	}
+	r.identified[name] = e
+}

@@ -1,0 +1,170 @@
+package snapshot
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/snapshot/internal/object"
+)
+
+// edit takes one path from what the safety snapshot holds to what is wanted.
+// Either may be absent, and neither is a gap.
+type edit struct {
+	path      string
+	now, want object.Entry
+	// rewrite asks for a new file though the bytes are right, and linkTo for a
+	// new name of the file at that path.
+	rewrite bool
+	linkTo  string
+}
+
+// inPlace reports whether the entry stays, and only its mode or owner changes.
+func (e *edit) inPlace() bool { return e.now.SameContent(e.want) && !e.rewrite }
+
+// plan works out a restore or a revert from trees alone (S14). It never looks
+// at the workspace: what it does not find in the safety snapshot, it leaves.
+type plan struct {
+	*capture
+	// live are ignored files that were found changing after the scan.
+	live map[string]bool
+
+	edits     []*edit
+	byPath    map[string]*edit
+	skipped   []backend.Omission
+	blocked   []string // as messages
+	conflicts []string
+}
+
+func (p *plan) abs(name string) string { return path.Join(p.session.Info().Root, name) }
+
+func (p *plan) skip(path string, reason backend.Reason) {
+	p.skipped = append(p.skipped, backend.Omission{Path: path, Reason: reason})
+}
+
+// add plans an edit, unless the path must be left. It reports which.
+func (p *plan) add(path string, now, want object.Entry) bool {
+	switch {
+	case p.live[path]:
+		p.skip(path, ReasonChanging)
+	case p.session.Info().CheckWrite(p.abs(path)) != nil:
+		p.skip(path, ReasonReadOnly)
+	default:
+		e := &edit{path: path, now: now, want: want}
+		p.edits, p.byPath[path] = append(p.edits, e), e
+		return true
+	}
+	return false
+}
+
+// ignoredFile reports whether a path is only ever a file, and ignored on some
+// side. Such a one, like a live log, must not hold up the rest (S18).
+func ignoredFile(sides ...object.Entry) bool {
+	return slices.ContainsFunc(sides, func(e object.Entry) bool { return e.Ignored && e.Kind == backend.File }) &&
+		!slices.ContainsFunc(sides, func(e object.Entry) bool { return e.Kind == backend.Dir })
+}
+
+// unchanged reports whether two entries are alike, with all that is below them.
+func unchanged(a, b object.Entry) bool { return a.Gap == b.Gap && a.Same(b) && a.Ref == b.Ref }
+
+// restore plans to make path as want. It reports whether something stays there
+// that is not wanted.
+func (p *plan) restore(path string, now, want object.Entry) (stays bool, err error) {
+	switch {
+	case unchanged(now, want), now.Gap != object.Covered && want.Gap != object.Covered:
+		return false, nil
+	case want.Gap != object.Covered: // it never means absent (S8)
+		p.skip(path, reasonOf(want.Gap))
+		return false, nil
+	case now.Gap != object.Covered && (!want.Present() || ignoredFile(now, want)):
+		p.skip(path, reasonOf(now.Gap))
+		return true, nil
+	case now.Gap != object.Covered:
+		p.blocked = append(p.blocked, showReason(path, reasonOf(now.Gap)))
+		return true, nil
+	}
+	if want.Kind == backend.Dir && !now.Same(want) && !p.add(path, now, want) && now.Kind != backend.Dir {
+		return true, nil
+	}
+	inside := false
+	if now.Ref != want.Ref || now.Kind != want.Kind {
+		err = p.eachName(func(name string, e []object.Entry) error {
+			stays, err := p.restore(object.Join(path, name), e[0], e[1])
+			inside = inside || stays
+			return err
+		}, now, want)
+	}
+	switch {
+	case err != nil, want.Kind == backend.Dir:
+		return false, err
+	case inside && want.Present():
+		p.blocked = append(p.blocked, showReason(path, ReasonNotEmpty))
+		return true, nil
+	case inside:
+		p.skip(path, ReasonNotEmpty)
+		return true, nil
+	}
+	return !p.add(path, now, want), nil
+}
+
+// restorePaths plans to restore only the given subtrees (S17).
+func (p *plan) restorePaths(target object.Entry, paths []string) error {
+	current := rootOf(p.Content)
+	for _, path := range paths {
+		now, want, err := p.lookupBoth(current, target, path)
+		switch gap := max(now.Gap, want.Gap); {
+		case err != nil:
+			return err
+		case gap != object.Covered:
+			return fmt.Errorf("%w: %s; nothing was changed: name another path", ErrNotCovered, showReason(path, reasonOf(gap)))
+		case !now.Present() && !want.Present():
+			return fmt.Errorf("%s is in neither the snapshot nor the workspace (%w); nothing was changed: paths are literal, and relative to the root",
+				show(path), fs.ErrNotExist)
+		case slices.ContainsFunc(paths, func(other string) bool { return other != path && object.Within(other, path) }):
+			continue
+		case !now.Present():
+			if err := p.makeParents(current, target, path); err != nil {
+				return err
+			}
+		}
+		if _, err := p.restore(path, now, want); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *plan) lookupBoth(current, target object.Entry, path string) (now, want object.Entry, err error) {
+	if now, err = p.lookup(current, path); err == nil {
+		want, err = p.lookup(target, path)
+	}
+	return now, want, err
+}
+
+// makeParents plans the missing directories above a path that target has.
+func (p *plan) makeParents(current, target object.Entry, path string) error {
+	dir, _ := object.Split(path)
+	now, want, err := p.lookupBoth(current, target, dir)
+	switch {
+	case err != nil, now.Kind == backend.Dir, p.byPath[dir] != nil:
+		return err
+	case now.Present():
+		return fmt.Errorf("%s is %w now, and was not named; nothing was changed: restore that path instead of %s", show(dir), backend.ErrNotDir, show(path))
+	}
+	p.add(dir, now, want)
+	return p.makeParents(current, target, dir)
+}
+
+// refusal returns the reason, if any, for which the plan cannot be carried out.
+func (p *plan) refusal() error {
+	if len(p.conflicts) > 0 {
+		return &ConflictError{p.conflicts, "each was changed again after the step; restore them by path, or undo the later work first"}
+	}
+	if len(p.blocked) > 0 {
+		return fmt.Errorf("nothing was changed, because what is in the way is %w and would be lost: %s; move it away, or make it readable",
+			ErrNotCovered, listOf(p.blocked))
+	}
+	return nil
+}

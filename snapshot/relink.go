@@ -1,0 +1,91 @@
+package snapshot
+
+import (
+	"slices"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/snapshot/internal/catalog"
+	"github.com/workhold-go/workhold/snapshot/internal/object"
+)
+
+// relinker amends a plan so that paths are one file exactly where they are in
+// the target (S16).
+type relinker struct {
+	*plan
+	current, target object.Entry
+	// chosen tells the paths that may be touched for their links alone.
+	chosen func(path string) bool
+	groups map[string][]string // as they are now
+	// kept are the files, each by its first name, that already serve a group.
+	kept map[string]bool
+}
+
+func (p *plan) relink(target catalog.Content, chosen func(string) bool) error {
+	r := &relinker{p, rootOf(p.Content), rootOf(target), chosen, p.Links.ByPath(), map[string]bool{}}
+	classes, err := p.links(target.Links)
+	if err != nil {
+		return err
+	}
+	wanted := classes.ByPath()
+	for _, group := range p.Links {
+		for _, path := range group {
+			if wanted[path] == nil {
+				classes = append(classes, []string{path})
+			}
+		}
+	}
+	// Paths that may not be touched have first claim on the file that they are.
+	mayTouch := func(path string) bool { return p.byPath[path] != nil || chosen(path) }
+	for _, touchable := range [...]bool{false, true} {
+		for _, class := range classes {
+			if slices.ContainsFunc(class, mayTouch) != touchable {
+				continue
+			}
+			if err := r.join(class); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *relinker) fileOf(path string) string {
+	if group := r.groups[path]; group != nil {
+		return group[0]
+	}
+	return path
+}
+
+// join makes the paths of class one file, which no other class shares.
+func (r *relinker) join(class []string) error {
+	edited := func(path string) bool { return r.byPath[path] != nil }
+	if slices.Equal(class, r.groups[class[0]]) && !slices.ContainsFunc(class, edited) {
+		return nil
+	}
+	// A file that is right already keeps its inode, and the others join it.
+	anchor, keptFile, right := "", "", map[string]object.Entry{}
+	for _, path := range class {
+		now, want, err := r.lookupBoth(r.current, r.target, path)
+		if err != nil {
+			return err
+		}
+		if edited(path) || r.live[path] || !want.Is(backend.File) || !now.Is(backend.File) || !now.Same(want) {
+			continue
+		}
+		if right[path] = now; anchor == "" && !r.kept[r.fileOf(path)] {
+			anchor, keptFile = path, r.fileOf(path)
+			r.kept[keptFile] = true
+		}
+	}
+	for _, path := range class {
+		if now, ok := right[path]; ok && r.fileOf(path) != keptFile && r.chosen(path) {
+			r.add(path, now, now)
+		}
+		if e := r.byPath[path]; e != nil && e.want.Kind == backend.File {
+			if e.rewrite, e.linkTo = true, anchor; anchor == "" {
+				anchor = path
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package snapshot
+
+import (
+	"context"
+	"slices"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/snapshot/internal/catalog"
+	"github.com/workhold-go/workhold/snapshot/internal/object"
+	"github.com/workhold-go/workhold/snapshot/internal/scan"
+)
+
+// Revert undoes the step between two snapshots, and keeps later work. Each path
+// that the step changed must still be as the step left it, or be as it was
+// before. If any is not, Revert changes nothing and returns a *ConflictError
+// that lists them: it never merges lines. In all else it is like Restore.
+func (s *Store) Revert(ctx context.Context, before, after string) (safety backend.Snapshot, err error) {
+	err = s.write(ctx, func(v *view) error {
+		from, err := v.find(before)
+		if err != nil {
+			return err
+		}
+		to, err := v.find(after)
+		if err != nil {
+			return err
+		}
+		guide, err := v.unionGuide(rootOf(from.Content), rootOf(to.Content))
+		if err != nil {
+			return v.advise(err)
+		}
+		safety, err = v.change(ctx, "before reverting "+before+" to "+after, []string{before, after}, guide, func(p *plan) error {
+			if _, err := p.revert("", rootOf(from.Content), rootOf(to.Content), rootOf(p.Content), false); err != nil {
+				return err
+			}
+			return p.revertLinks(from.Content, to.Content)
+		})
+		return err
+	})
+	return safety, err
+}
+
+// unionGuide has the safety snapshot cover what either snapshot does, and read
+// afresh the files that differ between them. Its merged trees are not stored.
+func (o *objects) unionGuide(before, after object.Entry) (*scan.Guide, error) {
+	merged := map[object.ID]object.Tree{}
+	var merge func(a, b object.Entry) (object.Entry, error)
+	merge = func(a, b object.Entry) (object.Entry, error) {
+		if unchanged(a, b) {
+			return a, nil
+		}
+		if !a.Present() || (b.Is(backend.Dir) && a.Kind != backend.Dir) {
+			a, b = b, a
+		}
+		if !a.Is(backend.Dir) {
+			a.Ref = object.ID{} // which no file has
+			return a, nil
+		}
+		tree := object.Tree{}
+		err := o.eachName(func(name string, e []object.Entry) error {
+			entry, err := merge(e[0], e[1])
+			if entry.Name = name; entry.Kind != backend.Absent {
+				tree = append(tree, entry)
+			}
+			return err
+		}, a, b)
+		a.Ref, a.Partial = object.Sum(tree.Encode()), a.Partial && (b.Partial || !b.Is(backend.Dir))
+		merged[a.Ref] = tree
+		return a, err
+	}
+	root, err := merge(before, after)
+	return &scan.Guide{Tree: root.Ref, Load: func(id object.ID) (object.Tree, error) {
+		if tree, ok := merged[id]; ok {
+			return tree, nil
+		}
+		return o.tree(id)
+	}}, err
+}
+
+// revert plans one path (S20, S21). An orphan's parent is no directory now, and
+// will not become one. It reports whether anything will be at the path.
+func (p *plan) revert(path string, before, after, now object.Entry, orphan bool) (occupied bool, err error) {
+	occupied = now.Kind != backend.Absent
+	switch gap := max(before.Gap, after.Gap); {
+	case unchanged(before, after):
+		return occupied, nil
+	case gap != object.Covered:
+		p.skip(path, reasonOf(gap))
+		return occupied, nil
+	}
+	// Only this entry is in question here, not what is below it.
+	undo := !before.Same(after) && !now.Same(before)
+	if now.Gap != object.Covered || (undo && (!now.Same(after) || orphan)) {
+		if !ignoredFile(before, after, now) {
+			p.conflicts = append(p.conflicts, path)
+		} else if now.Gap != object.Covered {
+			p.skip(path, reasonOf(now.Gap))
+		} else {
+			p.skip(path, ReasonChanging)
+		}
+		return occupied, nil
+	}
+	isDir := now.Kind == backend.Dir
+	if undo && before.Kind == backend.Dir {
+		if isDir = p.add(path, now, before) || isDir; !isDir {
+			return occupied, nil
+		}
+	}
+	inside := false
+	err = p.eachName(func(name string, e []object.Entry) error {
+		occupied, err := p.revert(object.Join(path, name), e[0], e[1], e[2], !isDir)
+		inside = inside || occupied
+		return err
+	}, before, after, now)
+	switch {
+	case err != nil, !undo, before.Kind == backend.Dir:
+		return occupied || isDir, err
+	case inside && before.Present():
+		p.conflicts = append(p.conflicts, path)
+	case inside:
+		p.skip(path, ReasonNotEmpty)
+	case p.add(path, now, before):
+		return before.Present(), nil
+	}
+	return occupied, nil
+}
+
+// revertLinks also undoes a step that changed only which paths are one file,
+// where they are still as the step left them.
+func (p *plan) revertLinks(before, after catalog.Content) error {
+	from, err := p.links(before.Links)
+	if err != nil {
+		return err
+	}
+	to, err := p.links(after.Links)
+	if err != nil {
+		return err
+	}
+	was, became, is := from.ByPath(), to.ByPath(), p.Links.ByPath()
+	return p.relink(before, func(path string) bool {
+		return !slices.Equal(was[path], became[path]) && slices.Equal(is[path], became[path])
+	})
+}

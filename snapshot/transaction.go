@@ -1,0 +1,143 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/txn"
+	"github.com/workhold-go/workhold/snapshot/internal/object"
+)
+
+// transaction is a plan as the engine takes it.
+type transaction struct {
+	*plan
+	request txn.Request
+	files   int // to be written
+	meter   *meter
+}
+
+// transaction also reads every object that the edits need, so that a damaged
+// one is refused before anything changes (S15).
+func (p *plan) transaction(ctx context.Context) (*transaction, error) {
+	if err := p.openParents(); err != nil {
+		return nil, err
+	}
+	t := &transaction{plan: p}
+	checked := p.begin(PhaseCheck, len(p.edits))
+	defer checked.stop()
+	for _, e := range p.edits {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if err := t.add(e); err != nil {
+			return nil, fmt.Errorf("nothing was changed, because %s cannot be restored: %w", show(e.path), err)
+		}
+		checked.Entries.Add(1)
+	}
+	return t, nil
+}
+
+// openParents gives an edit to each read-only directory whose entries change,
+// so that the engine opens it up and closes it again.
+func (p *plan) openParents() error {
+	const ownerAll = 0o700
+	for _, e := range p.edits {
+		dir, _ := object.Split(e.path)
+		if p.byPath[dir] != nil || (e.inPlace() && e.now.Kind != backend.File) {
+			continue
+		}
+		parent, err := p.lookup(rootOf(p.Content), dir)
+		if err != nil {
+			return err
+		}
+		if parent.Mode&ownerAll != ownerAll {
+			p.add(dir, parent, parent)
+		}
+	}
+	return nil
+}
+
+// expect is what must still hold of an entry that the scan saw (S18).
+func expect(seen backend.Entry) backend.Expect {
+	x := backend.Expect{Kind: seen.Kind, Target: seen.Target}
+	if seen.Kind == backend.Dir || (seen.Kind == backend.File && !seen.ModTime.IsZero()) {
+		x.Seen = &seen
+	}
+	return x
+}
+
+func (t *transaction) add(e *edit) error {
+	seen, err := t.Seen(e.path)
+	if err != nil {
+		return err
+	}
+	name, before := t.abs(e.path), expect(seen)
+	meta := &backend.Meta{Mode: e.want.FileMode(), UID: e.want.UID, GID: e.want.GID}
+	// A chmod would reach the file's other names, which may be anywhere.
+	if e.inPlace() && seen.Links == 1 {
+		before.SoleLink = true
+		t.check(name, before)
+		t.request.Changes = append(t.request.Changes, txn.Change{From: name, To: name, Seen: seen, Meta: meta})
+		return nil
+	}
+	if e.now.Present() {
+		remove := txn.Change{From: name, Seen: seen, Strict: before.Seen != nil}
+		if e.now.Kind == backend.File {
+			chunks, err := t.chunks(e.now)
+			if err != nil {
+				return err
+			}
+			remove.OldHash = chunks.Whole
+		}
+		t.request.Changes = append(t.request.Changes, remove)
+	}
+	if !e.want.Present() {
+		return nil
+	}
+	create := txn.Change{To: name, Kind: e.want.Kind, Target: e.want.Target, Meta: meta}
+	if e.want.Kind == backend.File {
+		err = t.fill(&create, e)
+	}
+	t.request.Changes = append(t.request.Changes, create)
+	return err
+}
+
+func (t *transaction) check(name string, x backend.Expect) {
+	t.request.Checks = append(t.request.Checks, backend.Op{Kind: backend.OpCheck, Path: name, Expect: x})
+}
+
+// fill says where a new file's bytes come from.
+func (t *transaction) fill(create *txn.Change, e *edit) error {
+	chunks, err := t.chunks(e.want)
+	if err != nil {
+		return err
+	}
+	if create.NewHash = chunks.Whole; e.linkTo != "" {
+		if create.LinkTo = t.abs(e.linkTo); t.byPath[e.linkTo] == nil {
+			t.check(create.LinkTo, backend.Expect{Kind: backend.File, Hash: chunks.Whole})
+		}
+		return nil
+	}
+	for _, part := range chunks.Parts {
+		if _, err := t.packs.Get(part); err != nil {
+			return err
+		}
+	}
+	t.files++
+	create.Content = &backend.Content{Size: e.want.Size, Open: func() (io.ReadCloser, error) {
+		t.meter.Entries.Add(1)
+		content, err := t.open(e.want)
+		return io.NopCloser(content), err
+	}}
+	return nil
+}
+
+func (t *transaction) commit(ctx context.Context, snapshots []string) (warnings []string, err error) {
+	t.meter = t.begin(PhaseRestore, t.files)
+	defer t.meter.stop()
+	t.request.Snapshots = snapshots
+	result, err := t.tx.Commit(ctx, t.request)
+	return result.Warnings, err
+}
