@@ -41,8 +41,8 @@ func inside(t *testing.T, script string, args ...string) (dir string, ok bool) {
 	}
 	needMachine(t, script, args)
 	args = slices.Concat(args, []string{executable(t)}, childFlags(t))
-	if cover := flag.Lookup("test.gocoverdir"); cover != nil && cover.Value.String() != "" {
-		args = append(args, "-test.gocoverdir="+cover.Value.String())
+	if coverDir() != "" {
+		args = append(args, "-test.gocoverdir="+coverDir())
 	}
 	cmd := exec.CommandContext(t.Context(), filepath.Join(RepoRoot(t), "testbeds", script), args...)
 	cmd.Dir = startDir
@@ -142,6 +142,9 @@ func childFlags(t *testing.T) []string {
 	}
 	return flags
 }
+
+// coverDir is where go test -cover gathers counters, a child's too.
+func coverDir() string { return flag.Lookup("test.gocoverdir").Value.String() }
 
 func executable(t *testing.T) string {
 	t.Helper()

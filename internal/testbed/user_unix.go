@@ -26,11 +26,27 @@ func Unprivileged(t *testing.T, f func(t *testing.T)) {
 		home := PublicDir(t)
 		must(t, os.Chown(home, nobody, nobody))
 		cmd := exec.CommandContext(t.Context(), install(t, filepath.Base(executable(t)), self), childFlags(t)...)
-		cmd.Env = append(os.Environ(), "HOME="+home, "TMPDIR="+home, "GOCOVERDIR="+home)
+		cmd.Env = append(os.Environ(), "HOME="+home, "TMPDIR="+home)
 		cmd.Env = append(cmd.Env, childEnv(t, bed, builtCommand(t))...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		if coverDir() != "" {
+			cmd.Args = append(cmd.Args, "-test.gocoverdir="+home)
+		}
 		runChild(t, bed, cmd)
+		collectCoverage(t, home)
 	})
+}
+
+// collectCoverage takes over the counters of a child that could not reach coverDir.
+func collectCoverage(t *testing.T, dir string) {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join(dir, "covcounters.*"))
+	must(t, err)
+	for _, name := range files {
+		data, err := os.ReadFile(name)
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(coverDir(), filepath.Base(name)), data, 0o600))
+	}
 }
 
 // writeProgram keeps other goroutines from forking meanwhile. A child would
