@@ -2,6 +2,7 @@ package fileops
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"path"
 	"slices"
@@ -93,22 +94,20 @@ func (t *tree) under(ctx context.Context, readOnly, grant, name string) (bool, e
 }
 
 // distinct reports whether the disk proves two paths that fold together to be
-// two. Where they first differ, one must exist, and neither as a mere spelling.
-func (t *tree) distinct(ctx context.Context, a, b string) (bool, error) {
-	partsA, partsB := components(a), components(b)
+// two: where they first differ, readOnly is stored as it is spelt, and name is
+// no mere spelling. Absence proves nothing, since FUSE caches it.
+func (t *tree) distinct(ctx context.Context, readOnly, name string) (bool, error) {
+	a, b := components(readOnly), components(name)
 	i := 0
-	for partsA[i] == partsB[i] {
+	for a[i] == b[i] {
 		i++
 	}
-	exists := false
-	for _, parts := range [...][]string{partsA, partsB} {
-		entry, err := t.view.Entry(ctx, "/"+path.Join(parts[:i+1]...))
-		if err != nil || entry.Spelling == backend.SpellingOther {
-			return false, err
-		}
-		exists = exists || entry.Kind != backend.Absent
+	protected, errA := t.view.Entry(ctx, "/"+path.Join(a[:i+1]...))
+	other, errB := t.view.Entry(ctx, "/"+path.Join(b[:i+1]...))
+	if err := errors.Join(errA, errB); err != nil {
+		return false, err
 	}
-	return exists, nil
+	return protected.Kind != backend.Absent && protected.Spelling != backend.SpellingOther && other.Spelling != backend.SpellingOther, nil
 }
 
 // permitContent refuses to change the bytes or mode of a file that has a hard

@@ -33,16 +33,27 @@ func (p *planner) section(ctx context.Context, s *patch.Section) error {
 		return p.add(ctx, s, at)
 	}
 	if at.node == nil {
-		advice := "Check the path, or use Add File to create it."
-		if s.Op == patch.Delete || s.MoveTo != "" {
-			advice = "Check the path."
-		}
-		return refuse(KindNotFound, fs.ErrNotExist, "there is no such file. %s", advice)
+		return p.errNotFound(ctx, s, at)
 	}
 	if s.Op == patch.Delete {
 		return p.delete(ctx, s, at)
 	}
 	return p.update(ctx, s, at)
+}
+
+func (p *planner) errNotFound(ctx context.Context, s *patch.Section, at place) error {
+	advice := "Check the path, or use Add File to create it."
+	if s.Op == patch.Delete || s.MoveTo != "" {
+		advice = "Check the path."
+	}
+	if p.emptied[at.path] {
+		advice = "An earlier section of this patch has moved or deleted it."
+	} else if len(at.missing) == 0 && !p.isNew(path.Dir(at.path)) {
+		if like := p.view.Like(ctx, at.path); len(like) > 0 {
+			advice = "Did you mean " + p.show(path.Join(path.Dir(at.path), like[0].Name)) + "?"
+		}
+	}
+	return refuse(KindNotFound, fs.ErrNotExist, "there is no such file. %s", advice)
 }
 
 // locate resolves a path as written, to a file, a symlink or a vacant place.

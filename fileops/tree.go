@@ -23,6 +23,8 @@ type tree struct {
 	at map[string]*node
 	// arrivals holds the nodes that came to a path, by that path's foldKey.
 	arrivals map[string][]*node
+	// emptied holds the paths that a node has left.
+	emptied map[string]bool
 	// folding holds the directories that are known to fold names.
 	folding map[string]bool
 	bodies  map[[2]uint64]*body // by device and inode, for hard links
@@ -55,7 +57,8 @@ type place struct {
 func newTree(session backend.Session) *tree {
 	return &tree{
 		view: lookup.New(session), info: session.Info(),
-		at: map[string]*node{}, arrivals: map[string][]*node{}, folding: map[string]bool{}, bodies: map[[2]uint64]*body{},
+		at: map[string]*node{}, arrivals: map[string][]*node{}, emptied: map[string]bool{},
+		folding: map[string]bool{}, bodies: map[[2]uint64]*body{},
 	}
 }
 
@@ -262,7 +265,10 @@ func (t *tree) bodyOf(n *node) *body {
 	return b
 }
 
-func (t *tree) remove(n *node) { t.at[n.path], n.path = nil, "" }
+func (t *tree) remove(n *node) {
+	t.at[n.path], t.emptied[n.path] = nil, true
+	n.path = ""
+}
 
 // put brings n to a vacant place, and makes its missing parents.
 func (t *tree) put(n *node, p place) {

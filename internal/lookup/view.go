@@ -118,7 +118,7 @@ func (v *View) Stored(ctx context.Context, name string) (string, error) {
 	if Listed(entries, base) {
 		return base, nil
 	}
-	like := v.listings[dir].like(base)
+	like := v.Like(ctx, name)
 	// The disk may fold less than Fold does, and so hold several of these.
 	like = narrow(like, func(e backend.Entry) bool { return strings.EqualFold(e.Name, base) })
 	like = narrow(like, func(e backend.Entry) bool { return SameInode(e, entry) })
@@ -132,7 +132,13 @@ func (v *View) Stored(ctx context.Context, name string) (string, error) {
 		"cannot tell whether this is %q or %q; spell it as one of them", like[0].Name, like[1].Name)}
 }
 
-func (l *listing) like(name string) []backend.Entry {
+// Like returns the entries beside name that fold together with it, or none if
+// its directory cannot be listed.
+func (v *View) Like(ctx context.Context, name string) []backend.Entry {
+	if _, err := v.List(ctx, path.Dir(name)); err != nil {
+		return nil
+	}
+	l := v.listings[path.Dir(name)]
 	if l.byFold == nil {
 		l.byFold = make(map[string][]backend.Entry, len(l.Entries))
 		for _, e := range l.Entries {
@@ -140,7 +146,7 @@ func (l *listing) like(name string) []backend.Entry {
 			l.byFold[key] = append(l.byFold[key], e)
 		}
 	}
-	return l.byFold[Fold(name)]
+	return l.byFold[Fold(path.Base(name))]
 }
 
 // narrow keeps the entries that pass, unless none does.

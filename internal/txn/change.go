@@ -151,10 +151,12 @@ func (c *Change) expectLeaving() backend.Expect {
 
 // leavingMark recognises the entry that is set aside.
 func (c *Change) leavingMark() mark {
+	m := mark{Kind: c.Seen.Kind, Hash: digest(c.OldHash), Target: text(c.Seen.Target)}
 	if c.InPlace || c.renamed() {
-		return c.finalMark()
+		m = c.finalMark()
 	}
-	return mark{Kind: c.Seen.Kind, Hash: digest(c.OldHash), Target: text(c.Seen.Target)}
+	m.Inode = c.Seen.Inode
+	return m
 }
 
 // finalMark recognises the entry that arrives.

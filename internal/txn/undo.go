@@ -108,31 +108,6 @@ func (u *undoer) apply(ctx context.Context, remedies []remedy) error {
 	return err
 }
 
-// survey finds how far the transaction got. Until every original has left, an
-// entry that looks like a new one may be an original under another spelling.
-func (u *undoer) survey(ctx context.Context) error {
-	if u.arriving = true; u.certain {
-		return nil
-	}
-	for _, do := range []action{doExchange, doTake} {
-		steps, seen, err := u.look(ctx, do)
-		if err != nil {
-			return err
-		}
-		for _, s := range steps {
-			at, temp := seen[s.path], seen[s.temp]
-			left := temp.present()
-			if do == doExchange {
-				left = left && !temp.is(s.New) && !at.is(s.Old)
-			}
-			u.swapping = u.swapping || left
-			gone := s.Moved && (!at.is(s.Old) || at.Spelling == backend.SpellingOther)
-			u.arriving = u.arriving && (left || gone)
-		}
-	}
-	return nil
-}
-
 func (u *undoer) undoMeta(ctx context.Context) error  { return u.resetMeta(ctx, doMeta) }
 func (u *undoer) undoOpens(ctx context.Context) error { return u.resetMeta(ctx, doOpen) }
 
@@ -307,7 +282,7 @@ func (u *undoer) missing(s numbered, seen map[string]sighting) {
 
 // written reports whether a write step is for the same file, and will report on it.
 func (u *undoer) written(s numbered, at sighting) bool {
-	return s.Do == doTake && slices.ContainsFunc(u.journal.Steps[:s.n], func(w step) bool { return w.Do == doWrite && w.Old.Inode == at.Inode })
+	return slices.ContainsFunc(u.journal.Steps[:s.n], func(w step) bool { return w.Do == doWrite && w.Old.Inode == at.Inode })
 }
 
 func (u *undoer) undoStages(ctx context.Context) error {

@@ -1,0 +1,89 @@
+//go:build linux
+
+package fileops_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/fileops"
+	"github.com/workhold-go/workhold/internal/fault"
+)
+
+func randomSection(r *rand.Rand, n int) string {
+	names := []string{"a", "b", "c", "hard", "twin", "link", "dangling", "d/e", "dlink/e", "d/f", "new/g", "a/h", "./b", "d"}
+	name := func() string { return names[r.IntN(len(names))] }
+	appendLine := fmt.Sprintf("@@\n+line %d\n", n)
+	switch r.IntN(6) {
+	case 0:
+		return add(name(), fmt.Sprint("new ", r.IntN(2)))
+	case 1:
+		return del(name())
+	case 2:
+		return "*** Update File: " + name() + "\n" + appendLine
+	case 3:
+		return move(name(), name()) + appendLine
+	}
+	return move(name(), name())
+}
+
+// One patch of many sections must do what the sections do one at a time, and be
+// all or nothing wherever its link is cut.
+func TestP1_P3_APatchEqualsItsSectionsInTurn(t *testing.T) {
+	before := tree{
+		"a": {Text: "a\n", Mode: 0o755}, "b": {Text: "b\n", Mode: 0o600}, "d/e": {Text: "e\n"},
+		"hard": {Text: "h\n"}, "twin": {HardLink: "hard"}, "link": {Link: "a"}, "dlink": {Link: "d"}, "dangling": {Link: "c"},
+	}
+	seeds := uint64(200)
+	if os.Getenv("WORKHOLD_LONG") != "" {
+		seeds = 5000
+	}
+	for seed := range seeds {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			r := rand.New(rand.NewPCG(seed, 1))
+			opts := []fileops.Option{fileops.WithoutSync()}
+			if r.IntN(3) > 0 {
+				opts = append(opts, fileops.WithOverwrite())
+			}
+			inTurn := newWorkspace(t, before)
+			var sections []string
+			for n := range 14 {
+				section := randomSection(r, n)
+				if _, err := inTurn.editor(opts...).Apply(t.Context(), v4a(section)); err == nil {
+					sections = append(sections, section)
+				}
+			}
+			if len(sections) == 0 {
+				return
+			}
+			patch, after := v4a(sections...), inTurn.read()
+			t.Log(patch)
+
+			w := newWorkspace(t, before)
+			if r.IntN(2) == 0 {
+				w.session = backend.Session(plain{w.session})
+			}
+			_, _ = w.editorOn(fault.CutAt(r.IntN(25), w.session), opts...).Apply(t.Context(), patch)
+			recovery, err := w.editor().Recover(t.Context())
+			if err != nil || len(recovery.Kept) > 0 {
+				t.Fatalf("%v, %v", recovery, err)
+			}
+			if got := w.read(); !maps.Equal(got, after) {
+				w.want(before)
+				plan, err := w.editor(opts...).Plan(t.Context(), patch)
+				check(t, err)
+				_, err = w.editor().Commit(t.Context(), plan)
+				check(t, err)
+			}
+			if diff := cmp.Diff(after, w.read()); diff != "" {
+				t.Fatalf("(-in turn +at once):\n%s", diff)
+			}
+		})
+	}
+}

@@ -1,0 +1,50 @@
+package txn
+
+import (
+	"context"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+// survey finds how far a crashed transaction got. Until every original has
+// left, an entry that looks like a new one may be an original: one with the
+// same bytes, or under another spelling.
+func (u *undoer) survey(ctx context.Context) error {
+	if u.arriving = true; u.certain {
+		return nil
+	}
+	puts, seen, err := u.look(ctx, doPut)
+	if err != nil {
+		return err
+	}
+	destination := map[text]sighting{}
+	for _, s := range puts {
+		destination[s.Temp] = seen[s.path]
+	}
+	for _, do := range []action{doExchange, doTake} {
+		steps, seen, err := u.look(ctx, do)
+		if err != nil {
+			return err
+		}
+		for _, s := range steps {
+			at, temp := seen[s.path], seen[s.temp]
+			aside := temp.present()
+			if do == doExchange {
+				aside = aside && !temp.is(s.New) && !at.is(s.Old)
+			}
+			u.swapping = u.swapping || aside
+			u.arriving = u.arriving && (aside || (s.Moved && hasMoved(s.Old, at, destination[s.Temp])))
+		}
+	}
+	return nil
+}
+
+// hasMoved reports whether the entry that m marks, which is not at its staging
+// name, is past it. Its old name may have gone to a file just like it.
+func hasMoved(m mark, source, destination sighting) bool {
+	stays := source.Kind == m.Kind && source.Inode == m.Inode
+	if destination.is(m) && (destination.Inode == m.Inode || !stays) {
+		return true
+	}
+	return source.Spelling == backend.SpellingOther || (!stays && !source.is(m))
+}
