@@ -73,7 +73,7 @@ func components(name string) []string {
 func lookUp(dir, name string) (backend.Entry, error) {
 	missing := backend.Entry{Name: name}
 	fd, err := openListable(unix.AT_FDCWD, dir)
-	if isAny(err, unix.ENOENT, unix.ENOTDIR) {
+	if isAny(err, unix.ENOENT, unix.ENOTDIR) && name != ".." { // nothing leads back out of a missing directory
 		return missing, nil
 	} else if err != nil {
 		return missing, err

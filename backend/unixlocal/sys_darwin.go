@@ -57,19 +57,3 @@ func featuresOf(fd int) backend.Features {
 
 // neverFolds is false because even case-sensitive APFS folds Unicode forms.
 func neverFolds(int) bool { return false }
-
-func startWriteback(int) {}
-
-// fsync also empties the drive's cache, which the call of that name does not.
-func fsync(fd int) error {
-	err := retry(func() error {
-		_, err := unix.FcntlInt(uintptr(fd), unix.F_FULLFSYNC, 0)
-		return err
-	})
-	if isAny(err, unix.ENOTSUP, unix.ENOTTY, unix.EINVAL) {
-		return retry(func() error { return unix.Fsync(fd) })
-	}
-	return err
-}
-
-func syncEverything() error { return unix.Sync() }

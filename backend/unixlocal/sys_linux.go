@@ -145,13 +145,3 @@ func xfsNeverFolds(fd int) bool {
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), getGeometry, uintptr(unsafe.Pointer(&geometry)))
 	return errno == 0 && geometry.flags&foldsASCII == 0
 }
-
-// startWriteback starts writing a file's bytes to the disk, and does not wait.
-func startWriteback(fd int) { _ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) }
-
-func fsync(fd int) error { return retry(func() error { return unix.Fsync(fd) }) }
-
-func syncEverything() error {
-	unix.Sync()
-	return nil
-}
