@@ -10,6 +10,7 @@ import (
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/fileops/patch"
+	"github.com/workhold-go/workhold/internal/gitdiff"
 	"github.com/workhold-go/workhold/internal/txn"
 )
 
@@ -19,7 +20,7 @@ type Plan struct {
 	location string
 	root     string
 	changes  []Change
-	files    []fileDiff
+	files    []gitdiff.File
 
 	request txn.Request
 	// checks are all that the plan takes for true (P2).
