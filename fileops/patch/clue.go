@@ -13,10 +13,12 @@ type clue struct {
 func newClue(t tier, keys []string) (c clue) {
 	for i, key := range keys {
 		// A key of the punctuation tier is no part of its line's bytes.
-		if t != punctuation && len(key) > len(c.text) {
+		if key = trim(key); t != punctuation && len(key) > len(c.text) {
 			c = clue{text: key, above: i, below: len(keys) - 1 - i}
 		}
 	}
+	// On periodic text, strings.Index costs the product of both lengths.
+	c.text = c.text[:min(len(c.text), 128)]
 	return c
 }
 

@@ -25,6 +25,7 @@ func TestU1_Names(t *testing.T) {
 		"--- a/f\t2024-01-01 1:00\n+++ b/f\t2024-01-02\n":     "f",
 		"--- \"a/x\"\n+++ \"b/\\303\\251\\t\\\"\\\\\xe9\"\n":  "é\t\"\\\xe9",
 		"--- \"\\q\"\n+++ \"\\q\"\n":                          `"\q"`,
+		"--- a/f\t2024-01-01\n+++ b/f\t1970-01-01 00:00:00\n": "f",
 		"diff --git a/old b/new\n--- a/old\n+++ b/new\n":      "new",
 		"diff --git f f\nindex 1..2 100644\n--- f\n+++ f\n":   "f",
 		"diff --git a/x b/y b/x b/y\nindex 1111111..222222\n": "x b/y",

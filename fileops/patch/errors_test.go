@@ -38,11 +38,13 @@ func TestErrors_NoMatch(t *testing.T) {
 		noMatch("nothing alike", program, "-qqq www\n", "nothing in the file, which has 13 lines, is like `qqq www`"),
 		noMatch("empty file", "", bB, "0 lines"),
 		noMatch("a difference far to the right", long+"left\n", "-"+long+"right\n", "é left`"),
+		noMatch("another Unicode form", "un cafe\u0301\n", "-un caf\u00e9\n", `where the patch has "\u00e9", the file has "e\u0301"`),
+		noMatch("another letter", "un caf\u00e8\n", "-un caf\u00e9\n", `where the patch has "\u00e9", the file has "\u00e8"`),
 		noMatch("already applied", aBc, " a\n-b\n+B\n", "already applied: its result is at line 1"),
 		noMatch("already removed", "a\nc\n", " a\n-b\n c\n", "already applied"),
 		noMatch("before the previous hunk", abc, "-c\n@@\n-a\n", "match at line 1, but that is before the end of the previous hunk on line 3"),
 		noMatch("before the anchor", abc, "@@ c\n-a\n", "before the anchor `c` on line 3"),
-		noMatch("missing anchor", program, "@@\n@@ func Count(item []Item) int {\n-}\n", "patch line 4: the anchor `func Count(item []Item) int {` is not in the file. The closest is line 11"),
+		noMatch("missing anchor", program, "@@\n@@ func Count(item []Item) int {\n-}\n", "patch line 4: the anchor `func Count(item []Item) int {` matches no line of the file. The closest is line 11"),
 		noMatch("passed anchor", abc, "-b\n@@ a\n-c\n", "the anchor `a` is on line 1, but it must come after"),
 		noMatch("control characters", "\x1b[2J\u202eab\xff\n", "-\x1b[2J\u202eab\n", `\x1b[2J\u202eab\xff`),
 	)
@@ -57,6 +59,7 @@ func TestErrors_StayShort(t *testing.T) {
 	file := strings.Repeat(long+"a\n", 100_000/len(long))
 	check(t,
 		noMatch("no match", file, " "+long+"a\n "+long+"a\n-b"+long+"\n+"+long+"a\n", "already applied"),
+		noMatch("no match beyond ASCII", strings.Repeat("😀😀"+long+"\n", 9), strings.Repeat(" 😀😀"+long+"\n", 3)+"-😁😁"+long+"\n", "where the patch has"),
 		noMatch("anchor", file, "@@ "+long+"b\n-x\n", "closest"),
 		ambiguous("ambiguous", "x"+file, "@@ "+long+"a\n+x\n@@ "+long+"a\n+x\n", ""),
 		syntax("syntax", update(long), ""),

@@ -32,7 +32,7 @@ func (p *placer) noAnchor(s *site, a anchor) *Error {
 		line, _ := p.doc.lineAt(pos)
 		similar = fmt.Sprintf(" The closest is line %d: %s.", number, quote(line))
 	}
-	return refuse(KindNoMatch, a.line, "the anchor %s is not in the file.%s "+
+	return refuse(KindNoMatch, a.line, "the anchor %s matches no line of the file.%s "+
 		"After `@@ `, copy one whole line of the file from above the change, or write `@@` alone.", quote(a.text), similar)
 }
 
@@ -129,7 +129,7 @@ func (s *searcher) compare(h *hunk, old []string, start int) string {
 	default:
 		have, _ = s.doc.lineAt(pos)
 		want.text, have = fromDifference(want.text, have)
-		side += quote(have)
+		side += quote(have) + codePoints(want.text, have)
 	}
 	return fmt.Sprintf("The closest place starts at line %d, and first differs here:\n  patch line %d: %s\n  %s\nThe file has:\n%s",
 		max(start, 1), want.line, quote(want.text), side, s.doc.listing(pos))
@@ -148,6 +148,21 @@ func fromDifference(a, b string) (string, string) {
 		cut++
 	}
 	return "…" + x[cut:], "…" + y[cut:]
+}
+
+// codePoints spells out a difference that the eye may miss, such as the two
+// Unicode forms of an accented letter.
+func codePoints(patch, file string) string {
+	a, b := trim(patch), trim(file)
+	same := sharedStart(a, b)
+	for same > 0 && same < len(a) && !utf8.RuneStart(a[same]) {
+		same--
+	}
+	a, b = a[same:], b[same:]
+	if a == "" || b == "" || max(a[0], b[0]) < utf8.RuneSelf {
+		return ""
+	}
+	return fmt.Sprintf("\n  where the patch has %+.2q, the file has %+.2q", a, b)
 }
 
 func (d *document) size() string {
@@ -189,12 +204,13 @@ func (p *placer) ambiguous(sites []site, rivals []rival) *Error {
 	early, late := p.doc.number(s.start), p.doc.number(r.start)
 	var b strings.Builder
 	if len(s.found) > 0 {
-		fmt.Fprintf(&b, "the hunk fits at line %d and at line %d, because its anchor %s matches line %d and line %d. "+
+		fmt.Fprintf(&b, "the hunk fits first at line %d and last at line %d, because its anchor %s matches line %d and line %d. "+
 			"Put another `@@ ANCHOR` line above that one, with a line that occurs once, such as the enclosing class; or add context until only one place fits.",
 			early, late, quote(s.found[0].text), p.doc.number(s.found[0].start), p.doc.number(r.top))
 	} else {
-		fmt.Fprintf(&b, "the old lines, from %s on, fit at line %d and at line %d. Add context until only one place fits; "+
-			"or start the hunk with `@@ ANCHOR`, a unique line from above the change; or name the line, as in `@@ -%[3]d +%[3]d @@`.", quote(s.old[0]), early, late)
+		fmt.Fprintf(&b, "the old lines, from %s on, fit first at line %d and last at line %d. Add context until only one place fits; "+
+			"or start the hunk with `@@ ANCHOR`, a unique line from above the change; or with `@@ -N,%d +N,%d @@`, where N is the line on which they start.",
+			quote(s.old[0]), early, late, len(s.oldLines()), len(s.newLines()))
 	}
 	for _, place := range [...]int{s.start, r.start} {
 		if above, _ := p.doc.back(place, 1); above < place {

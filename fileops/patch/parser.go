@@ -24,6 +24,8 @@ func (p *parser) parse(text string) *Error {
 	case looksLikeJSON(p.text[p.pos:]):
 		p.dropClosers(delimiter, true)
 		return p.readOperations()
+	case strings.Contains(trim(text), "\r") && !strings.Contains(trim(text), "\n"):
+		return refuse(KindSyntax, 1, "the patch's lines end in CR alone. End them in LF or CRLF.")
 	default:
 		p.dropClosers(delimiter, false)
 		return p.readDiff()

@@ -116,11 +116,11 @@ func TestM5_Hints(t *testing.T) {
 func TestM6_Ambiguity(t *testing.T) {
 	const classes = "class A\ndef f\n0\ndef g\n0\nclass B\ndef f\n0\ndef g\n0\n"
 	check(t,
-		ambiguous("two places", "b\nx\nb\nb\n", bB, "at line 1 and at line 4"),
-		ambiguous("overlapping places", "b\nb\nb\n", " b\n-b\n", "at line 1 and at line 2"),
+		ambiguous("two places", "b\nx\nb\nb\n", bB, "at line 1 and last at line 4"),
+		ambiguous("overlapping places", "b\nb\nb\n", " b\n-b\n", "at line 1 and last at line 2"),
 		ambiguous("two hunks for three lines", "b\nb\nb\n", bB+bB, "Hunk 2 is ambiguous too"),
 		ambiguous("an anchor in two places", classes, "@@ def f\n-0\n", "its anchor `def f` matches line 2 and line 7"),
-		ambiguous("an insertion's anchor", classes, "@@ def g\n+x\n", "at line 5 and at line 10"),
+		ambiguous("an insertion's anchor", classes, "@@ def g\n+x\n", "at line 5 and last at line 10"),
 		ambiguous("an append bounds nothing", "b\nb\n", bB+"@@\n+x\n", "hunk 1"),
 		ambiguous("the next hunk's anchor gives way", "b\na\nb\na\nc\n", bB+"@@ a\n-c\n", "hunk 1"),
 		gives("a looser match is no rival", "b\n b\n", update(bB), "B\n b\n"),

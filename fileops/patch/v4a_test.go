@@ -100,6 +100,7 @@ func TestG2_CRLF(t *testing.T) {
 		gives("some lines only", abc, update("@@\n-b\r\n+B\r\n"), aBc),
 		gives("diff", abc, crlf(gitLine+pair+"@@ -2 +2 @@\n-b\n+B\n"), aBc),
 		gives("diff whose last LF a shell took", abc, crlf(pair+"@@ -2 +2 @@\n-b\n")+"+B\r", aBc),
+		syntax("CR alone", strings.ReplaceAll(update(bB), "\n", "\r"), "CR alone"),
 		gives("a lone CR is text", "", add("+a\rb\n"), "a\rb\n"),
 	)
 }
