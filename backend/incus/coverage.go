@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"net/url"
 	"path"
@@ -47,7 +46,7 @@ func (s *Snapshotter) checkCovered(ctx context.Context, now *record, others ...*
 	var dirs []string
 	for _, dir := range s.dirs {
 		if !path.IsAbs(dir) || strings.Contains(dir, "\x00") {
-			return nil, fmt.Errorf("%w: %q is not an absolute path in the instance", fs.ErrInvalid, dir)
+			return nil, notAbsolute(dir)
 		}
 		dirs = append(dirs, path.Clean(dir))
 	}

@@ -2,6 +2,8 @@ package incus
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/workhold-go/workhold/internal/quote"
@@ -34,6 +36,10 @@ func (r *refusal) Error() string { return "Incus says: " + printable(r.message) 
 func refusedWith(err error, code int) bool {
 	r, ok := errors.AsType[*refusal](err)
 	return ok && r.code == code
+}
+
+func notAbsolute(dir string) error {
+	return fmt.Errorf("%w: %q is not an absolute path in the instance", fs.ErrInvalid, dir)
 }
 
 // printable makes text from the daemon fit for a message.

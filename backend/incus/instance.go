@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/backend/execshell"
 	"github.com/workhold-go/workhold/internal/quote"
 )
 
@@ -42,6 +43,13 @@ type runner struct {
 	user     backend.User
 	// created, unless zero, keeps a session out of a later instance of that name.
 	created time.Time
+}
+
+var _ execshell.UserRunner = runner{}
+
+func (r runner) As(user backend.User) backend.Runner {
+	r.user = user
+	return r
 }
 
 func (r runner) Start(ctx context.Context) (backend.Process, error) {

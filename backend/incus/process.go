@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/coder/websocket"
@@ -25,6 +27,10 @@ const (
 	// has ended.
 	killGrace = 2 * time.Second
 )
+
+// errBroken stands in for its cause, which might be io.EOF and so pass for a
+// complete stream, or EPIPE and pass for a write that never left.
+var errBroken = fmt.Errorf("%w: the connection to the instance broke", ErrUnreachable)
 
 // exitError is a status other than 0.
 type exitError int
@@ -46,6 +52,7 @@ type process struct {
 	release context.CancelFunc
 	kill    func()
 	readers sync.WaitGroup
+	gone    atomic.Bool // the control socket has closed
 	killed  chan struct{}
 	done    chan struct{} // closed once result is set
 	result  error
@@ -143,8 +150,7 @@ func (p *process) output(conn *websocket.Conn) *io.PipeReader {
 	p.readers.Go(func() {
 		err := p.receive(conn, w)
 		if err != nil {
-			// The cause is often io.EOF, which would pass for a complete stream.
-			err = fmt.Errorf("%w: the connection to the instance broke", ErrUnreachable)
+			err = errBroken
 		}
 		_ = w.CloseWithError(err)
 	})
@@ -156,7 +162,8 @@ func (p *process) output(conn *websocket.Conn) *io.PipeReader {
 func (p *process) watch(c *Client, op *operation) {
 	defer close(p.done)
 	_ = p.receive(p.control, io.Discard)
-	_ = p.stdin.CloseNow() // so that no later request is taken for sent
+	p.gone.Store(true)
+	_ = p.stdin.CloseNow() // ends a write that nobody will read
 	op, err := c.wait(p.ctx, op)
 	switch {
 	case err != nil:
@@ -197,8 +204,11 @@ func (p *process) Wait() error {
 type input struct{ p *process }
 
 func (in input) Write(data []byte) (int, error) {
+	if in.p.gone.Load() {
+		return 0, syscall.EPIPE // to execshell: nothing was sent
+	}
 	if err := in.p.stdin.Write(in.p.ctx, websocket.MessageBinary, data); err != nil {
-		return 0, fmt.Errorf("the shell in the instance has gone: %w", err)
+		return 0, errBroken
 	}
 	return len(data), nil
 }

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/workhold-go/workhold/backend/incus"
+)
+
+// incusConfig is the part of the incus command's config.yml that names daemons.
+type incusConfig struct {
+	Default string                 `yaml:"default-remote"`
+	Remotes map[string]incusRemote `yaml:"remotes"`
+}
+
+type incusRemote struct {
+	Address  string `yaml:"addr"`
+	AuthType string `yaml:"auth_type"`
+	Project  string `yaml:"project"`
+	Protocol string `yaml:"protocol"`
+	Public   bool   `yaml:"public"`
+
+	name string
+	// userDir holds the client's certificate. The server's is in dir, which is
+	// where the remote is defined.
+	userDir, dir string
+}
+
+// findIncusRemote looks in the user's configuration and then in the machine's.
+// An empty name is the default remote.
+func findIncusRemote(name string) (incusRemote, error) {
+	userDir := incusUserDir()
+	name = cmp.Or(name, os.Getenv("INCUS_REMOTE"))
+	for _, dir := range []string{userDir, cmp.Or(os.Getenv("INCUS_GLOBAL_CONF"), "/etc/incus")} {
+		config, err := readIncusConfig(dir)
+		if err != nil {
+			return incusRemote{}, err
+		}
+		name = cmp.Or(name, config.Default, "local")
+		remote, found := config.Remotes[name]
+		if name == "local" { // built in: only its project can be set
+			return incusRemote{name: name, Address: "unix://", Project: remote.Project}, nil
+		}
+		if found {
+			remote.name, remote.userDir, remote.dir = name, userDir, dir
+			return remote, nil
+		}
+	}
+	return incusRemote{}, fmt.Errorf(`there is no Incus remote %q; see "incus remote list"`, name)
+}
+
+// incusUserDir is empty for a user without a home.
+func incusUserDir() string {
+	if dir := os.Getenv("INCUS_CONF"); dir != "" {
+		return dir
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		dir := filepath.Join(home, ".config", "incus")
+		if _, err := os.Stat(dir); err == nil {
+			return dir
+		}
+	}
+	if dir, err := os.UserConfigDir(); err == nil {
+		return filepath.Join(dir, "incus")
+	}
+	return ""
+}
+
+func readIncusConfig(dir string) (config incusConfig, err error) {
+	if dir == "" {
+		return config, nil
+	}
+	name := filepath.Join(dir, "config.yml")
+	data, err := os.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return config, nil
+	}
+	if err == nil {
+		err = yaml.Unmarshal(data, &config)
+	}
+	if err != nil {
+		return config, fmt.Errorf("cannot read the Incus remotes; repair %s: %w", name, err)
+	}
+	return config, nil
+}
+
+func (r incusRemote) connect(ctx context.Context, project string) (*incus.Client, error) {
+	project = cmp.Or(project, os.Getenv("INCUS_PROJECT"))
+	if project == "" && r.Project != "default" { // which leaves a user's socket its own project
+		project = r.Project
+	}
+	inProject := incus.WithProject(project)
+	switch socket, isUnix := strings.CutPrefix(r.Address, "unix:"); {
+	case r.Public || cmp.Or(r.Protocol, "incus") != "incus":
+		return nil, fmt.Errorf("the Incus remote %q serves only images; name one that runs instances", r.name)
+	case isUnix:
+		return incus.ConnectUnix(ctx, strings.TrimPrefix(socket, "//"), inProject)
+	case !strings.HasPrefix(r.Address, "https://"):
+		return nil, fmt.Errorf(`the Incus remote %q has no https:// or unix:// address; see "incus remote set-url"`, r.name)
+	case cmp.Or(r.AuthType, "tls") != "tls":
+		return nil, fmt.Errorf(`%w: the Incus remote %q logs in by %q; add it again with "incus remote add --auth-type tls"`, errors.ErrUnsupported, r.name, r.AuthType)
+	}
+	certs, err := r.certificates()
+	if err != nil {
+		return nil, fmt.Errorf(`the Incus remote %q lacks a certificate (%v); add it again with "incus remote add"`, r.name, err) //nolint:errorlint // not a missing file of the workspace
+	}
+	if certs.Server != nil {
+		return incus.ConnectTLS(ctx, r.Address, certs, inProject)
+	}
+	// The incus command pins nothing when an authority vouches for the server.
+	pair, err := tls.X509KeyPair(certs.Client, certs.Key)
+	if err != nil {
+		return nil, fmt.Errorf("the Incus client certificate and key must be a PEM pair, not encrypted: %w", err)
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}}
+	transport.ForceAttemptHTTP2 = false
+	return incus.ConnectHTTP(ctx, r.Address, &http.Client{Transport: transport}, inProject)
+}
+
+// certificates prefers a client certificate that is for this remote alone. Server
+// is nil if none is pinned.
+func (r incusRemote) certificates() (certs incus.Certificates, err error) {
+	client := filepath.Join(r.dir, "clientcerts", r.name)
+	if _, err := os.Stat(client + ".crt"); errors.Is(err, fs.ErrNotExist) && r.userDir != "" {
+		client = filepath.Join(r.userDir, "client")
+	}
+	if certs.Client, err = os.ReadFile(client + ".crt"); err != nil {
+		return certs, err
+	}
+	if certs.Key, err = os.ReadFile(client + ".key"); err != nil {
+		return certs, err
+	}
+	certs.Server, err = os.ReadFile(filepath.Join(r.dir, "servercerts", r.name+".crt"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return certs, nil
+	}
+	return certs, err
+}
