@@ -1,0 +1,68 @@
+//go:build unix
+
+package workhold_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/workhold-go/workhold/backend/unixlocal"
+	"github.com/workhold-go/workhold/fileops"
+	"github.com/workhold-go/workhold/snapshot"
+)
+
+const patch = "*** Begin Patch\n*** Add File: hello.txt\n+hello\n*** End Patch"
+
+// The README shows these lines. They leave out the error checks that
+// examples/quickstart has.
+func Example() {
+	ctx, dir, cleanUp := scratch()
+	defer cleanUp()
+
+	session, _ := unixlocal.Open(dir) // or execshell.Open, for a container or another machine
+	defer session.Close()
+	editor, _ := fileops.New(session)
+	store, _ := snapshot.Open(ctx, session)
+	defer store.Close()
+
+	before, _ := store.Create(ctx, "turn 7")
+	result, err := editor.Apply(ctx, patch) // all of it or none
+	_, reply := fileops.Reply(result, err)  // what the model is told, either way
+	fmt.Print(reply)
+
+	safety, _ := store.Restore(ctx, before.ID) // undo; restoring safety.ID would redo
+
+	undone, _ := store.Diff(ctx, safety.ID, snapshot.Workspace)
+	fmt.Println(undone.Changes)
+	// Output:
+	// Success. Updated the following files:
+	// A hello.txt
+	// [{D hello.txt}]
+}
+
+// scratch makes a workspace, and keeps the default state directory beside it.
+func scratch() (ctx context.Context, dir string, cleanUp func()) {
+	top, err := os.MkdirTemp("", "example")
+	state := os.Getenv("XDG_STATE_HOME")
+	if err := errors.Join(err, os.Mkdir(top+"/workspace", 0o755), os.Setenv("XDG_STATE_HOME", top)); err != nil {
+		panic(err)
+	}
+	return context.Background(), top + "/workspace", func() { _ = errors.Join(os.RemoveAll(top), os.Setenv("XDG_STATE_HOME", state)) }
+}
+
+func TestTheReadmeShowsTheExample(t *testing.T) {
+	readme, errReadme := os.ReadFile("README.md")
+	source, errSource := os.ReadFile("example_test.go")
+	if err := errors.Join(errReadme, errSource); err != nil {
+		t.Fatal(err)
+	}
+	_, code, _ := strings.Cut(string(readme), "```go\n")
+	code, _, _ = strings.Cut(code, "```")
+	if code == "" || !strings.Contains(strings.ReplaceAll(string(source), "\n\t", "\n"), code) {
+		t.Errorf("the README's code is not the example's:\n%s", code)
+	}
+}
