@@ -52,9 +52,10 @@ func (s *Session) applySome(ctx context.Context, sh *shell, ops []backend.Op) (d
 	}
 	var (
 		steps   []step
+		whole   int   // steps that are operations
 		size    int64 // of the content
 		text    int   // of the names
-		refusal error // of the operation after steps
+		refusal error // of the operation after those
 	)
 	for _, op := range ops {
 		next := step{Op: op}
@@ -72,10 +73,12 @@ func (s *Session) applySome(ctx context.Context, sh *shell, ops []backend.Op) (d
 				break
 			}
 			if next.data, refusal = readContent(op.Content); refusal != nil {
+				// A precondition that fails is the better answer, and the usual cause.
+				steps = append(steps, step{Op: backend.Op{Kind: backend.OpCheck, Path: op.Path, Expect: op.Expect}})
 				break
 			}
 		}
-		steps = append(steps, next)
+		steps, whole = append(steps, next), whole+1
 	}
 	if len(steps) == 0 {
 		return 0, refusal
@@ -88,7 +91,7 @@ func (s *Session) applySome(ctx context.Context, sh *shell, ops []backend.Op) (d
 	if err == nil {
 		err = refusal
 	}
-	return done, err
+	return min(done, whole), err
 }
 
 // change sends a request that must never be sent again (R15). Read says how many

@@ -60,8 +60,23 @@ func (v *survey) add(name string) {
 	}
 }
 
-// identify sets Spelling and Writable in grants.
+// identify sets Spelling and Writable in grants. A FUSE cache may remember
+// another spelling of a name that has gone, so such names are asked for again.
 func (sh *shell) identify(ctx context.Context, grants, paths []string) ([]backend.Entry, error) {
+	entries, err := sh.survey(ctx, grants, paths, nil)
+	var doubtful []string
+	for i, e := range entries {
+		if e.Spelling == backend.SpellingOther {
+			doubtful = append(doubtful, paths[i])
+		}
+	}
+	if len(doubtful) == 0 {
+		return entries, err
+	}
+	return sh.survey(ctx, grants, paths, doubtful)
+}
+
+func (sh *shell) survey(ctx context.Context, grants, paths, refresh []string) ([]backend.Entry, error) {
 	v := survey{entries: map[string]*backend.Entry{}}
 	var dirs []string
 	names := map[string][]string{}
@@ -79,6 +94,9 @@ func (sh *shell) identify(ctx context.Context, grants, paths []string) ([]backen
 	}
 
 	var body script
+	for _, name := range refresh {
+		body.call("taken", name)
+	}
 	for batch := range batches(v.paths, len(v.paths)) {
 		body.call("examine", batch)
 	}
@@ -176,7 +194,7 @@ func (v *survey) read(r *reply, batch []string) error {
 	}
 	for i, name := range batch {
 		e := v.entries[name]
-		e.Writable = data[i] == '1' && (e.Kind == backend.File || e.Kind == backend.Dir)
+		e.Writable = data[i] == '1' && e.Kind != backend.Absent && e.Kind != backend.Symlink
 	}
 	return nil
 }

@@ -27,7 +27,8 @@ type writer struct {
 }
 
 func (w *writer) steps(steps []step) {
-	fmt.Fprintf(w, "exec 2>&1\nme='%d %d'\n", w.facts.user.UID, w.facts.user.GID)
+	user := w.facts.user
+	fmt.Fprintf(w, "exec 2>&1\nme='%d %d' my_groups='%s'\n", user.UID, user.GID, strings.Trim(fmt.Sprint(user.Groups), "[]"))
 	for len(steps) > 0 {
 		run := steps[:runLength(steps)]
 		steps = steps[len(run):]
@@ -157,10 +158,11 @@ func (w *writer) step(i int, st step) {
 	case backend.OpOverwrite:
 		w.source(op)
 		w.expect(i, op)
-		if op.Content == nil {
-			w.call(`[ ! "$n" -ef`, op.From, code("] ||")) // truncating would empty the source
+		if w.call("privileges"); op.Content == nil {
+			w.call(`[ "$n" -ef`, op.From, code("] ||")) // truncating would empty the source
 		}
 		w.write(st, "", ">|")
+		w.call(`[ -z "$bits" ] || mode $bits`)
 	case backend.OpSetAside:
 		w.move(i, op, "set_aside")
 	case backend.OpRename:
@@ -190,7 +192,7 @@ func (w *writer) step(i int, st step) {
 		w.expect(i, op)
 		fmt.Fprintf(w, "alive; bits=%d\n", unixMode(op.Meta.Mode))
 		if w.call("own", owner(op.Meta)); op.Expect.Kind != backend.Symlink {
-			w.call(`octal $bits; tool chmod "$octal" "$n"`)
+			w.call("mode $bits")
 		}
 	}
 	w.call("part 0")
@@ -204,12 +206,12 @@ func (w *writer) umask(perm fs.FileMode) string {
 }
 
 func (w *writer) move(i int, op backend.Op, how code) {
-	if path.Dir(op.To) == path.Dir(op.Path) {
+	if w.expect(i, op); path.Dir(op.To) == path.Dir(op.Path) {
 		w.call("nearby", "./"+path.Base(op.To))
 	} else {
 		w.call("beside", w.entry(op.To))
+		w.expect(i, backend.Op{Path: op.Path, Expect: backend.Expect{Kind: op.Expect.Kind, Target: op.Expect.Target}})
 	}
-	w.expect(i, op)
 	w.call(how)
 }
 
@@ -233,7 +235,7 @@ func (w *writer) create(i int, st step) {
 		// A redirection asks for 0666, and a default ACL sets the umask aside.
 		var chmod code
 		if op.Perm.Perm() != 0o666 {
-			chmod = code(fmt.Sprintf(`tool chmod %03o "$n"; `, op.Perm.Perm()&^w.facts.umask))
+			chmod = code(fmt.Sprintf("mode %d; ", op.Perm.Perm()&^w.facts.umask))
 		}
 		w.write(st, chmod, ">")
 		return

@@ -35,7 +35,7 @@ alive() { kill -0 $$ && { [ -z "$watch" ] || [ -d "$watch" ]; } || exit "$UNSURE
 # the paths, which cannot exist.
 accepts() {
 	case $("$@" /dev/null/a /dev/null/b 2>&1) in
-	*/dev/null/[ab]*': Not a directory'*) ;;
+	*/dev/null/[ab]*directory*) ;;
 	*) return 1 ;;
 	esac
 }
@@ -118,7 +118,7 @@ enter() {
 			p=$p/${rest%%/*} rest=${rest#*/}
 			[ ! -L "$p" ] || return "$SYMLINK"
 			[ ! -d "$p" ] || continue
-			[ ! -e "$p" ] || return "$NOT_DIR"
+			[ ! -e "$p" ] || return "$BAD_PARENT"
 			unseen "$p"
 			return
 		done
@@ -126,6 +126,14 @@ enter() {
 		here=$1
 	fi
 	[ -z "$2" ] || [ "$2" -ef "$3" ] || return "$MOVED"
+}
+
+# within DIR UP GRANT is enter for a directory that is itself the subject.
+within() {
+	enter "$@"
+	status=$?
+	[ $status != "$BAD_PARENT" ] || [ "$p" != "$1" ] || return "$NOT_DIR"
+	return $status
 }
 
 # unseen PATH says why no test finds PATH: only stat tells "absent" from
@@ -290,7 +298,7 @@ want() {
 	status=$?
 	case $status in
 	0) ;;
-	"$NO_ENTRY" | "$NOT_DIR")
+	"$NO_ENTRY" | "$BAD_PARENT")
 		[ "$1" != none ] || no $status
 		[ "$1" = nowhere ] || no "$MISSING"
 		return
@@ -390,20 +398,40 @@ dress() {
 	fi
 	[ "$born" != "$wanted" ] || return 0
 	[ "${born#* }" = "${wanted#* }" ] || own "${wanted#* }" || [ -z "$model" ] || no "$METADATA"
-	octal $((bits & 1023))
-	chmod "$octal" "$n" || { [ "$model" ] && no "$METADATA"; no 1; }
+	mode $((bits & 1023))
 }
 
 # finish adds setuid and setgid, which a write clears, and checks the result.
 finish() {
 	if [ $bits -ge 1024 ]; then
-		octal $bits
-		chmod "$octal" "$n" || no 1
+		mode $bits
 	elif [ "$born" = "$wanted" ]; then
 		return 0
 	fi
 	[ -z "$model" ] || [ "$proven" ] || [ "$(stat -c "$OWNER" "$n")" = "$wanted" ] || no "$METADATA"
 	proven=1
+}
+
+# mode BITS sets the mode, if the file system has any.
+mode() {
+	octal "$1"
+	why=$(chmod "$octal" "$n" 2>&1) && return
+	case $why in
+	*' supported' | *'not implemented') ;;
+	*) put "$why$nl" >&2; no 1 ;;
+	esac
+}
+
+# privileges sets $bits if a write in place will clear setuid or setgid, and
+# refuses if this user could not put them back.
+privileges() {
+	bits=
+	[ -u "$n" ] || [ -g "$n" ] || return 0
+	line=$(stat -c "$OWNER" "$n") || no 1
+	bits=$((0x${line%% *} & 4095)) line=${line#* }
+	[ "${me% *}" != 0 ] || return 0
+	[ "${me% *}" = "${line% *}" ] || no "$METADATA"
+	[ ! -g "$n" ] || case " ${me#* } $my_groups " in *" ${line#* } "*) ;; *) no "$METADATA" ;; esac
 }
 
 # own 'UID GID' sets the owner. If that is not allowed it returns 1, and takes
@@ -430,8 +458,8 @@ sized() { [ "$(stat -c %s "$n")" = "$1" ] || no "$SHORT"; }
 
 ## Names (R11)
 
-# beside NAME DIR UP GRANT sets $other to a name for an entry that stays valid
-# in any working directory.
+# beside NAME DIR UP GRANT enters DIR, and sets $other to a name for the entry
+# that stays valid in any working directory.
 beside() {
 	enter "$2" "$3" "$4" || no $?
 	other=${2%/}/${1#./} across=$2

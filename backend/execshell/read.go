@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"path"
 
 	"github.com/workhold-go/workhold/backend"
@@ -99,8 +98,6 @@ func (j *reading) readBatch(ctx context.Context, r *reply, batch []string) error
 		}
 		if refusals[i] = r.status.err(message); refusals[i] == nil {
 			readable++
-		} else if r.status == statusNotDir {
-			refusals[i] = errors.Join(fs.ErrNotExist, backend.ErrNotDir)
 		}
 	}
 	files, data, err := load(r, readable)

@@ -3,6 +3,7 @@ package execshell
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -134,7 +135,9 @@ func (sh *shell) spelling(ctx context.Context, dir string, e backend.Entry) (str
 		return byInode[0], nil
 	case len(byCase) == 1:
 		return byCase[0], nil
+	case len(byInode) == 0 && len(byCase) == 0:
+		return e.Name, nil // hidden from listings, like .zfs
 	}
 	return "", pathError("resolve", path.Join(dir, e.Name),
-		fmt.Errorf("%w: its directory does not list it; spell it as it is stored", backend.ErrChanged))
+		fmt.Errorf("%w: several entries could be meant; spell it as its directory lists it", fs.ErrInvalid))
 }

@@ -20,6 +20,7 @@ const (
 	statusOK      status = 0
 	statusSymlink status = iota + 80
 	statusNotDir
+	statusBadParent
 	statusNotRegular
 	statusNoEntry
 	statusDenied
@@ -42,8 +43,8 @@ const (
 )
 
 // statusNames are the prelude's names for the statuses from statusSymlink on.
-const statusNames = "SYMLINK NOT_DIR NOT_REGULAR NO_ENTRY DENIED EXISTS MOVED CHANGED UNEXPECTED MISSING " +
-	"CROSS_DEVICE METADATA SHORT UNSURE UNSUPPORTED RESPELL SCANNED SINGLY AGAIN"
+const statusNames = "SYMLINK NOT_DIR BAD_PARENT NOT_REGULAR NO_ENTRY DENIED EXISTS MOVED CHANGED UNEXPECTED " +
+	"MISSING CROSS_DEVICE METADATA SHORT UNSURE UNSUPPORTED RESPELL SCANNED SINGLY AGAIN"
 
 var errMalformed = errors.New("the shell's reply is malformed")
 
@@ -60,6 +61,8 @@ func (s status) err(message []byte) error {
 		return backend.ErrSymlink
 	case statusNotDir:
 		return backend.ErrNotDir
+	case statusBadParent:
+		return fmt.Errorf("%w: a parent is %w", fs.ErrNotExist, backend.ErrNotDir)
 	case statusNotRegular:
 		return backend.ErrNotRegular
 	case statusNoEntry:
@@ -119,14 +122,14 @@ func classify(message []byte) error {
 		return backend.ErrNoSpace
 	case " Invalid cross-device link", " Cross-device link", " Device or resource busy", " Resource busy":
 		return backend.ErrCrossDevice
-	case " Not a directory":
+	case " Not a directory", " Path has non-directory component":
 		return backend.ErrNotDir
 	case " Too many levels of symbolic links", " Symbolic link loop":
 		return backend.ErrSymlink
 	case " Operation not supported", " Not supported", " Function not implemented":
 		return errors.ErrUnsupported
 	case " Read-only file system":
-		return syscall.EROFS
+		return fmt.Errorf("%w: %w", fs.ErrPermission, syscall.EROFS)
 	case " File name too long", " Filename too long":
 		return syscall.ENAMETOOLONG
 	}

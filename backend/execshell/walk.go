@@ -26,7 +26,7 @@ func (sh *shell) list(ctx context.Context, grants, dirs []string) ([]backend.Lis
 	listings := make([]backend.Listing, len(dirs))
 	for i, dir := range dirs {
 		if listings[i].Err = checkPath(dir); listings[i].Err == nil {
-			body.call("if enter", directory(grants, dir), code("; then part 0; scan -maxdepth 1 -print0; else part $?; fi"))
+			body.call("if within", directory(grants, dir), code("; then part 0; scan -maxdepth 1 -print0; else part $?; fi"))
 		}
 	}
 	body.call(":")
@@ -73,8 +73,13 @@ func readListing(r *reply, listing *backend.Listing) error {
 	return err
 }
 
+// gitFiles is find's expression for what lies in a .git.
+const gitFiles = `-path '*/.git/*' '(' -path '*/.git/info' -print0 -o ` +
+	`'(' -path '*/.git/index' -o -path '*/.git/info/exclude' ')' -prune -print0 -o -prune ')'`
+
 // Walk implements [backend.Walker]. An entry that goes while the walk is under
-// way is left out.
+// way is left out. Of a .git it also visits index, info and info/exclude, so that
+// a snapshot sees in the same round trip whether its ignore rules still hold.
 func (s *Session) Walk(ctx context.Context, root string, prune []string,
 	visit func(path string, entry backend.Entry) error,
 ) (began time.Time, err error) {
@@ -82,9 +87,10 @@ func (s *Session) Walk(ctx context.Context, root string, prune []string,
 		return time.Time{}, pathError("walk", root, err)
 	}
 	var body script
-	body.call("enter", directory(s.info.Grants, root), code("|| exit"))
+	body.call("within", directory(s.info.Grants, root), code("|| exit"))
 	body.call("date +%s.%N; part 0")
-	body.call("scan -xdev -type d '(' -name .git", pruneTests(root, prune), code("')' -prune -print0 -o -print0"))
+	body.call("scan -xdev", code(gitFiles), code("-o -type d '(' -path none"), pruneTests(root, prune),
+		code("')' -prune -print0 -o -print0"))
 
 	w := walk{root: root, visit: visit, pruned: make(map[string]bool, len(prune))}
 	for _, dir := range prune {
@@ -146,10 +152,12 @@ func (w *walk) step(name string, e backend.Entry) error {
 	full := path.Join(w.root, name)
 	if name == "." {
 		e.Name, w.device = path.Base(full), e.Device
-	} else if _, ok := below(w.skipped, full); ok && w.skipped != "" {
-		return nil
 	}
-	if e.Kind == backend.Dir && (w.pruned[full] || e.Device != w.device || (e.Name == ".git" && name != ".")) {
+	if rest, ok := below(w.skipped, full); ok && w.skipped != "" {
+		if path.Base(w.skipped) != ".git" || e.Err != nil || (rest != "/index" && rest != "/info" && rest != "/info/exclude") {
+			return nil
+		}
+	} else if e.Kind == backend.Dir && (w.pruned[full] || e.Device != w.device || (e.Name == ".git" && name != ".")) {
 		w.skipped, e.Err = full, nil
 	}
 	if errors.Is(e.Err, backend.ErrChanged) {
