@@ -1,6 +1,8 @@
 package patch
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"slices"
 	"strings"
 	"unsafe"
@@ -53,8 +55,21 @@ func (d *document) lineAt(pos int) (line string, next int) {
 // lineBefore returns the line that ends at pos, and where it starts.
 func (d *document) lineBefore(pos int) (line string, start int) {
 	end := pos - len(d.endingBefore(pos))
-	start = strings.LastIndexByte(d.text[:end], d.separator) + 1
+	start = lastIndexByte(d.text[:end], d.separator) + 1
 	return d.text[start:end], start
+}
+
+// lastIndexByte is strings.LastIndexByte, eight bytes at a time. Ruling out a
+// second match (M6) reads the whole file backwards.
+func lastIndexByte(text string, c byte) int {
+	const ones, low7 = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	for ; len(text) >= 8; text = text[:len(text)-8] {
+		x := binary.LittleEndian.Uint64([]byte(text[len(text)-8:])) ^ ones*uint64(c)
+		if zeros := ^(x&low7 + low7 | x | low7); zeros != 0 {
+			return len(text) - 1 - bits.LeadingZeros64(zeros)/8
+		}
+	}
+	return strings.LastIndexByte(text, c)
 }
 
 // endingBefore returns the ending of the line that ends at pos, if it has one.

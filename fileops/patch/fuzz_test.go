@@ -214,7 +214,7 @@ func FuzzOperations(f *testing.F) {
 		}
 		got, _, err := apply(string(text), file)
 		if err != nil {
-			refusal(t, err)
+			_ = refusal(t, err)
 			return
 		}
 		if want, _, err := apply(update(diff), file); utf8.ValidString(diff) && (err != nil || got != want) {

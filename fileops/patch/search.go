@@ -44,9 +44,7 @@ func (s *searcher) search(lines []string, pos int, loosest tier) (match, bool) {
 
 // first returns the first match that starts at or after pos.
 func (s *searcher) first(lines []string, t tier, pos int) (match, bool) {
-	keys := t.keys(lines)
-	pos = s.doc.skipDown(newClue(t, keys), pos)
-	scan := newScan(t, keys)
+	scan := newScan(t, t.keys(lines))
 	for pos < s.doc.end() {
 		var line string
 		line, pos = s.doc.lineAt(pos)
@@ -62,7 +60,6 @@ func (s *searcher) first(lines []string, t tier, pos int) (match, bool) {
 // caller knows that there is one.
 func (s *searcher) last(lines []string, t tier, pos int) int {
 	keys := t.keys(lines)
-	pos = s.doc.skipUp(newClue(t, keys), pos)
 	slices.Reverse(keys)
 	scan := newScan(t, keys)
 	for pos > 0 {
