@@ -31,22 +31,25 @@ func standard(pkg string) bool {
 	return !strings.Contains(first, ".")
 }
 
-var (
-	testSupport = []string{"./backend/backendtest", "./internal/testbed", "./internal/patchcases", "./internal/fault"}
-	leaves      = []string{"./internal/machine", "./internal/quote"}
-)
+// leaves import nothing but the standard library and the contract.
+var leaves = []string{"./internal/hostfs", "./internal/machine", "./internal/quote"}
+
+func testSupport(pkg string) bool {
+	return (under(pkg, ".") && strings.HasSuffix(pkg, "test")) ||
+		under(pkg, "testing", "./internal/testbed", "./internal/patchcases", "./internal/fault", "./internal/bench")
+}
 
 // mayDepend is the direction of imports. It holds for indirect ones too.
 func mayDepend(pkg, dep string) bool {
 	switch {
-	case under(pkg, testSupport...), under(pkg, "./examples"):
+	case testSupport(pkg), under(pkg, "./examples"):
 		return true
-	case under(dep, testSupport...), dep == "testing":
+	case testSupport(dep):
 		return false
 	case standard(dep):
 		return true
 	case pkg == "./backend", under(pkg, leaves...):
-		return false
+		return dep == "./backend"
 	case !under(dep, "."), dep == "./backend":
 		return true
 	case under(pkg, "./backend"):
