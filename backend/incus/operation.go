@@ -15,6 +15,7 @@ import (
 // Status codes of operations and instances.
 const (
 	statusRunning = 103
+	statusFrozen  = 110
 	statusReady   = 113 // running, and its workload has said so
 	statusSuccess = 200 // this and higher ones are final
 )

@@ -88,18 +88,18 @@ func TestR24_KillEndsTheProcessAndItsStreams(t *testing.T) {
 }
 
 func TestR23_ABrokenConnectionIsNotEndOfFile(t *testing.T) {
-	var sockets sync.Map
+	sockets := make(chan io.Closer, 4)
 	client := intercept(t, func(r *http.Request, send roundTripper) (*http.Response, error) {
 		resp, err := send(r)
 		if err == nil && resp.StatusCode == http.StatusSwitchingProtocols {
-			sockets.Store(resp.Body, nil)
+			sockets <- resp.Body
 		}
 		return resp, err
 	})
 	p := start(t, client.Instance("box"))
 	begin(t, p, "{ echo; kill -STOP $$; }")
-	for socket := range sockets.Range {
-		_ = socket.(io.Closer).Close()
+	for range cap(sockets) {
+		_ = (<-sockets).Close()
 	}
 	_, err := io.ReadAll(p.Stdout())
 	wantError(t, err, incus.ErrUnreachable)

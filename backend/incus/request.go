@@ -61,8 +61,8 @@ func (c *Client) request(ctx context.Context, method, address string, body any, 
 	if err != nil {
 		return connectionError(ctx, err)
 	}
-	defer resp.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
+	_ = resp.Body.Close()
 	switch {
 	case err != nil:
 		return connectionError(ctx, err)

@@ -88,5 +88,5 @@ func (s *Session) Reopen(ctx context.Context, opts ...backend.Option) (backend.S
 	}
 	info := again.Info()
 	info.Location, info.HostDirs = s.info.Location, s.info.HostDirs
-	return &Session{shellSession: again.(*execshell.Session), info: info}, nil
+	return &Session{shellSession: again.(*execshell.Session), info: info}, nil //nolint:errcheck // its Reopen promises the type
 }

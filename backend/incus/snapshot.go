@@ -148,7 +148,7 @@ func (s *Snapshotter) Delete(ctx context.Context, id string) error {
 }
 
 // Restore takes a safety snapshot, then returns the root disk and the
-// configuration to snapshot id. A running instance is restarted, which ends
+// configuration to snapshot id. A running or frozen instance restarts, which ends
 // every process in it; Restore returns once it takes commands, and open sessions
 // then work again. Stop other writers first: what they write after the safety
 // snapshot is lost. On ZFS, Restore is errors.ErrUnsupported.
@@ -176,7 +176,7 @@ func (s *Snapshotter) Restore(ctx context.Context, id string) (safety backend.Sn
 		if safety, err = s.take(ctx, name, omitted); err != nil {
 			return fmt.Errorf("nothing was restored, for want of a safety snapshot: %w", err)
 		}
-		if err := s.restore(ctx, id, rec.running()); err != nil {
+		if err := s.restore(ctx, id, rec.running() || rec.Status == statusFrozen); err != nil {
 			return fmt.Errorf("restoring %s: %w; snapshot %s holds the instance as it was", id, err, safety.ID)
 		}
 		return nil

@@ -179,7 +179,7 @@ func TestRestoreUnderFaults(t *testing.T) {
 		{"refused", "PUT", "", failure, "injected"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			_, err := restore(t, answer(c.method, c.part, c.body))
+			_, err := restore(t, answer(c.method, c.part, c.body)) //nolint:bodyclose // the client closes it
 			if wantError(t, err, nil, c.want); errors.Is(err, backend.ErrIncomplete) || errors.Is(err, backend.ErrUnknownOutcome) {
 				t.Errorf("a plain refusal gave: %v", err)
 			}

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v4"
 
@@ -122,9 +124,13 @@ func (r incusRemote) connect(ctx context.Context, project string) (*incus.Client
 	if err != nil {
 		return nil, fmt.Errorf("the Incus client certificate and key must be a PEM pair, not encrypted: %w", err)
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}}
-	transport.ForceAttemptHTTP2 = false
+	const timeout = 10 * time.Second
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: timeout}).DialContext,
+		TLSHandshakeTimeout: timeout,
+		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}},
+	}
 	return incus.ConnectHTTP(ctx, r.Address, &http.Client{Transport: transport}, inProject)
 }
 
