@@ -11,6 +11,7 @@ import (
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/snapshot/internal/cache"
 	"github.com/workhold-go/workhold/snapshot/internal/catalog"
+	"github.com/workhold-go/workhold/snapshot/internal/object"
 	"github.com/workhold-go/workhold/snapshot/internal/pack"
 	"github.com/workhold-go/workhold/snapshot/internal/scan"
 	"github.com/workhold-go/workhold/snapshot/internal/watch"
@@ -42,7 +43,7 @@ func (s *Store) create(ctx context.Context, label string, ifChanged bool) (snaps
 					return err
 				}
 			}
-			snapshot, err = c.commit(ctx, label, false)
+			snapshot, err = c.commit(ctx, catalog.Snapshot{Label: label})
 			return err
 		})
 	})
@@ -111,8 +112,8 @@ func (c *capture) scan(ctx context.Context, request scan.Request) (err error) {
 }
 
 // commit makes the capture a snapshot, in the order of S24.
-func (c *capture) commit(ctx context.Context, label string, safety bool) (backend.Snapshot, error) {
-	record := catalog.Snapshot{Created: time.Now(), Safety: safety, Label: label, Content: c.Content}
+func (c *capture) commit(ctx context.Context, record catalog.Snapshot) (backend.Snapshot, error) {
+	record.Created, record.Content = time.Now(), c.Content
 	_, _ = rand.Read(record.ID[:]) // it never fails
 	packs, err := c.writer.Sync()
 	if err == nil {
@@ -126,6 +127,16 @@ func (c *capture) commit(ctx context.Context, label string, safety bool) (backen
 	}
 	c.saveCache()
 	return c.describe(record), nil
+}
+
+func (c *capture) commitSafety(ctx context.Context, label string, made object.Paths) (_ backend.Snapshot, err error) {
+	record := catalog.Snapshot{Label: label, Safety: true}
+	if len(made) > 0 {
+		if record.Made, err = c.writer.Put(made.Encode()); err != nil {
+			return backend.Snapshot{}, err
+		}
+	}
+	return c.commit(ctx, record)
 }
 
 // record takes the outcome of appending to the catalog.

@@ -6,7 +6,6 @@ import (
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/snapshot/internal/catalog"
 	"github.com/workhold-go/workhold/snapshot/internal/object"
-	"github.com/workhold-go/workhold/snapshot/internal/scan"
 )
 
 // Workspace stands, as the second id of a diff, for the workspace as it is now.
@@ -65,7 +64,11 @@ func (s *Store) compare(ctx context.Context, from, to string, visit func(*object
 		}
 		if to == Workspace {
 			d.diff.Warnings = v.tx.Recovery.Notes()
-			return v.capture(ctx, &scan.Guide{Tree: old.Tree, Load: v.tree}, nil, func(c *capture) error { return d.roots(old.Content, c.Content) })
+			guide, err := v.guideTo(old)
+			if err != nil {
+				return v.advise(err)
+			}
+			return v.capture(ctx, guide, nil, func(c *capture) error { return d.roots(old.Content, c.Content) })
 		}
 		now, err := v.find(to)
 		if err != nil {

@@ -137,7 +137,7 @@ func (v *view) collect(ctx context.Context, kept []catalog.Snapshot, result *Col
 	})
 	for i, snapshot := range kept {
 		progress.set(i, len(kept))
-		if err := reach.snapshot(snapshot.Content); err != nil {
+		if err := reach.snapshot(snapshot); err != nil {
 			return fmt.Errorf("nothing was freed, because snapshot %s cannot be read; delete it first: %w", snapshot.ID, err)
 		}
 	}

@@ -44,7 +44,11 @@ func (s *Store) RestorePaths(ctx context.Context, id string, paths ...string) (s
 		if err != nil {
 			return err
 		}
-		safety, err = v.change(ctx, "before restoring "+id, []string{id}, &scan.Guide{Tree: target.Tree, Load: v.tree}, func(p *plan) error {
+		guide, err := v.guideTo(target)
+		if err != nil {
+			return v.advise(err)
+		}
+		safety, err = v.change(ctx, "before restoring "+id, []string{id}, guide, func(p *plan) error {
 			if err := p.restorePaths(rootOf(target.Content), paths); err != nil {
 				return err
 			}
@@ -71,7 +75,7 @@ func (v *view) change(ctx context.Context, label string, ids []string, guide *sc
 			}
 			t, err := p.transaction(ctx)
 			if err == nil && safety.ID == "" {
-				safety, err = c.commit(ctx, label, true)
+				safety, err = c.commitSafety(ctx, label, p.made())
 			}
 			if err != nil {
 				return err

@@ -7,7 +7,6 @@ import (
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/snapshot/internal/catalog"
 	"github.com/workhold-go/workhold/snapshot/internal/object"
-	"github.com/workhold-go/workhold/snapshot/internal/scan"
 )
 
 // Revert undoes the step between two snapshots, and keeps later work. Each path
@@ -24,7 +23,11 @@ func (s *Store) Revert(ctx context.Context, before, after string) (safety backen
 		if err != nil {
 			return err
 		}
-		guide, err := v.unionGuide(rootOf(from.Content), rootOf(to.Content))
+		written, err := v.appendWritten(nil, "", rootOf(from.Content), rootOf(to.Content))
+		if err != nil {
+			return v.advise(err)
+		}
+		guide, err := v.guide(rootOf(from.Content), written)
 		if err != nil {
 			return v.advise(err)
 		}
@@ -37,43 +40,6 @@ func (s *Store) Revert(ctx context.Context, before, after string) (safety backen
 		return err
 	})
 	return safety, err
-}
-
-// unionGuide has the safety snapshot cover what either snapshot does, and read
-// afresh the files that differ between them. Its merged trees are not stored.
-func (o *objects) unionGuide(before, after object.Entry) (*scan.Guide, error) {
-	merged := map[object.ID]object.Tree{}
-	var merge func(a, b object.Entry) (object.Entry, error)
-	merge = func(a, b object.Entry) (object.Entry, error) {
-		if unchanged(a, b) {
-			return a, nil
-		}
-		if !a.Present() || (b.Is(backend.Dir) && a.Kind != backend.Dir) {
-			a, b = b, a
-		}
-		if !a.Is(backend.Dir) {
-			a.Ref = object.ID{} // which no file has
-			return a, nil
-		}
-		tree := object.Tree{}
-		err := o.eachName(func(name string, e []object.Entry) error {
-			entry, err := merge(e[0], e[1])
-			if entry.Name = name; entry.Kind != backend.Absent {
-				tree = append(tree, entry)
-			}
-			return err
-		}, a, b)
-		a.Ref, a.Partial = object.Sum(tree.Encode()), a.Partial && (b.Partial || !b.Is(backend.Dir))
-		merged[a.Ref] = tree
-		return a, err
-	}
-	root, err := merge(before, after)
-	return &scan.Guide{Tree: root.Ref, Load: func(id object.ID) (object.Tree, error) {
-		if tree, ok := merged[id]; ok {
-			return tree, nil
-		}
-		return o.tree(id)
-	}}, err
 }
 
 // revert plans one path (S20, S21). An orphan's parent is no directory now, and

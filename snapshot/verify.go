@@ -72,7 +72,7 @@ func (s *Store) verify(ctx context.Context) (*Verification, *pack.Store, error) 
 		return ctx.Err()
 	})
 	for _, snapshot := range all {
-		if err := reach.snapshot(snapshot.Content); errors.Is(err, backend.ErrDamaged) {
+		if err := reach.snapshot(snapshot); errors.Is(err, backend.ErrDamaged) {
 			result.Damaged = append(result.Damaged, snapshot.ID.String())
 		} else if err != nil {
 			return nil, nil, err
@@ -93,13 +93,16 @@ func newReach(o *objects, visit func(object.ID) error) *reach {
 	return &reach{o, visit, map[object.ID]error{}}
 }
 
-func (r *reach) snapshot(c catalog.Content) error {
-	if c.Links != (object.ID{}) {
-		if err := r.visit(c.Links); err != nil {
+func (r *reach) snapshot(s catalog.Snapshot) error {
+	for _, id := range [...]object.ID{s.Links, s.Made} {
+		if id == (object.ID{}) {
+			continue
+		}
+		if err := r.visit(id); err != nil {
 			return err
 		}
 	}
-	return r.entry(rootOf(c))
+	return r.entry(rootOf(s.Content))
 }
 
 func (r *reach) entry(e object.Entry) error {

@@ -58,6 +58,9 @@ type Snapshot struct {
 	Safety  bool
 	Label   string
 	Content
+	// Made names the list of paths that the restore which took this safety
+	// snapshot was about to make. It is zero if there are none.
+	Made object.ID
 }
 
 type kind uint8
@@ -105,7 +108,7 @@ func (r record) encode(offset int64) []byte {
 		for _, n := range [...]uint32{r.Meta.Mode, r.Meta.UID, r.Meta.GID} {
 			data = le.AppendUint32(data, n)
 		}
-		data = append(data, r.Label...)
+		data = append(append(data, r.Made[:]...), r.Label...)
 	}
 	size := uint32(len(data) + 8)
 	le.PutUint32(data, size)
@@ -142,6 +145,7 @@ func decode(data []byte, offset int64) (r record, size int) {
 		r.Safety = r.kind == kindSafety
 		r.Created = time.Unix(0, int64(f.U64()))
 		r.Content = Content{f.Hash(), f.Hash(), object.Meta{Mode: f.U32(), UID: f.U32(), GID: f.U32()}}
+		r.Made = f.Hash()
 		r.Label, f.Rest = string(f.Rest), nil
 	}
 	if !f.Done() || r.kind < kindState || r.kind > kindDelete || r.state.Packs.Open == 0 || r.state.Packs.Size < 0 {

@@ -1,5 +1,5 @@
 // Package object encodes what a snapshot is made of besides file content:
-// trees, chunk lists and hard-link groups. It does no I/O.
+// trees, chunk lists, hard-link groups and lists of paths. It does no I/O.
 package object
 
 import (
@@ -117,6 +117,7 @@ const (
 	tagTree   = 'T'
 	tagChunks = 'C'
 	tagLinks  = 'L'
+	tagPaths  = 'P'
 
 	kindMask    = 0x0f
 	flagIgnored = 0x10

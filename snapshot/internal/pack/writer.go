@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -64,6 +65,12 @@ func (s *Store) NewWriter(options WriteOptions) *Writer {
 		w.slots <- &slot{}
 	}
 	return w
+}
+
+// Put stores one object, and waits until it can be read.
+func (w *Writer) Put(data []byte) (object.ID, error) {
+	id, batch := object.Sum(data), w.NewBatch(TreeFrame)
+	return id, cmp.Or(batch.Put(id, data), batch.Flush(), w.Wait())
 }
 
 // Batch groups one goroutine's objects into frames.

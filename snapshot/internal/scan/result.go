@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/workhold-go/workhold/snapshot/internal/cache"
 	"github.com/workhold-go/workhold/snapshot/internal/catalog"
 	"github.com/workhold-go/workhold/snapshot/internal/object"
-	"github.com/workhold-go/workhold/snapshot/internal/pack"
 )
 
 // Result is a finished scan. Its methods need the Cache still open.
@@ -86,12 +84,10 @@ func (s *scanner) result() (*Result, error) {
 // storeLinks writes the hard-link groups. The cache vouches for its own.
 func (s *scanner) storeLinks(links object.Links) (object.ID, error) {
 	data := links.Encode()
-	id := object.Sum(data)
-	if id == s.Cache.Mark.Links && s.Guide == nil {
+	if id := object.Sum(data); id == s.Cache.Mark.Links && s.Guide == nil {
 		return id, nil
 	}
-	batch := s.Writer.NewBatch(pack.TreeFrame)
-	return id, cmp.Or(batch.Put(id, data), batch.Flush(), s.Writer.Wait())
+	return s.Writer.Put(data)
 }
 
 // Seen returns the stat that the scan took of a path. Its ModTime is zero if
