@@ -72,8 +72,12 @@ func (w *Workspace) destroy(ctx context.Context, force bool) (err error) {
 	if err := w.checkRemovable(ctx, force); err != nil {
 		return err
 	}
-	if err := w.enter(Removing); err != nil {
-		return err
+	// A record that says "creating" already forbids collection, and the failure
+	// that is being rolled back may be a full disk.
+	if !w.unfinished() {
+		if err := w.enter(Removing); err != nil {
+			return err
+		}
 	}
 	if dir := w.rec.Binding.Workspace; dir.known() {
 		err = owndir.Remove(dir.Path)

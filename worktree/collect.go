@@ -15,8 +15,10 @@ import (
 	"github.com/workhold-go/workhold/worktree/internal/owndir"
 )
 
-// maxTips bounds the branches, tags and stashes of one collection.
-const maxTips = 10000
+const (
+	maxTips     = 10000 // branches, tags and stashes of one collection
+	scratchName = "workhold-collect"
+)
 
 // tip is a piece of work, as the sandbox reported it. Nothing in it is trusted.
 type tip struct {
@@ -66,7 +68,7 @@ func (w *Workspace) collect(ctx context.Context, confiner Confiner) (err error) 
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("collection took more than %v: %w", limit, context.DeadlineExceeded))
 	defer cancel()
 
-	c := &collection{w: w, scratch: filepath.Join(w.layout.Temp, "workhold-collect"), quarantine: w.quarantine()}
+	c := &collection{w: w, scratch: filepath.Join(w.layout.Temp, scratchName), quarantine: w.quarantine()}
 	defer func() { err = errors.Join(err, owndir.Remove(c.scratch), owndir.Remove(c.quarantine)) }()
 	if err := w.confined(ctx, confiner, func(g git) error { return c.pack(ctx, g) }); err != nil {
 		return err

@@ -149,7 +149,7 @@ func (c *collection) publish(ctx context.Context) error {
 func (c *collection) unreachable(ctx context.Context, tips []tip, root string) ([]tip, error) {
 	var open []tip
 	for _, t := range tips {
-		if t.id != root && (t.id != c.w.rec.Start || t.commit && t.name == "previous") {
+		if t.id != root && (t.id != c.w.rec.Start || t.name == "previous") {
 			open = append(open, t)
 		}
 	}

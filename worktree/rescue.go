@@ -113,7 +113,9 @@ func (c *collection) addAll(ctx context.Context, g git, tracked *trackedFiles) e
 	// This hashes each file without storing it. Left to itself, add would store
 	// every file again wherever the base's objects are mounted read-only. It is
 	// only a shortcut: add reports any failure that matters.
+	c.postdateIndex()
 	_ = g.do(ctx, "update-index", "-q", "--refresh")
+	c.postdateIndex()
 	warnings, err := g.stream(ctx, nil, nil, "add", "-A", "--ignore-errors")
 	if err != nil {
 		c.missed("%v", err)
@@ -121,6 +123,16 @@ func (c *collection) addAll(ctx context.Context, g git, tracked *trackedFiles) e
 		c.missed("git add: %s", warnings.Message())
 	}
 	return nil
+}
+
+// postdateIndex spares git from hashing again, at each step, every file that is
+// as young as the index. Git does that in case one is still being written, but
+// the agent has ended. A failure only costs time.
+func (c *collection) postdateIndex() {
+	if root, err := os.OpenRoot(c.w.layout.Temp); err == nil {
+		_ = root.Chtimes(filepath.Join(scratchName, "index"), time.Time{}, time.Now().Add(time.Hour))
+		_ = root.Close()
+	}
 }
 
 // findUncarried notes work that no commit can hold, and that git passes over

@@ -101,7 +101,7 @@ func checkLaunchFlags(f *pflag.FlagSet) (err error) {
 // override lays the flags over a configuration. Lists are joined.
 func (a *app) override(spec *launch.Spec, given launch.Spec, f *pflag.FlagSet) {
 	spec.Repo, spec.Dir = cmp.Or(given.Repo, spec.Repo), cmp.Or(given.Dir, spec.Dir)
-	if spec.Repo == "" && spec.Dir == "" || f.Changed("directory") && given.Repo == "" {
+	if spec.Repo == "" || f.Changed("directory") && given.Repo == "" {
 		spec.Repo = a.flags.dir
 	}
 	spec.Name, spec.Base = cmp.Or(given.Name, spec.Name), cmp.Or(given.Base, spec.Base)

@@ -88,7 +88,7 @@ func (b *box) start(ctx context.Context, snap *snapshot, base worktree.Base) err
 		return context.Cause(ctx)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		err = fmt.Errorf("the helper did not answer in %v", releaseTimeout)
-	case errors.Is(err, io.EOF) || errors.Is(err, os.ErrClosed) || b.messages.String() != "":
+	case errors.Is(err, io.EOF):
 		err = fmt.Errorf("it ended with status %d", b.status)
 	}
 	if said := b.messages.Message(); said != "" {
@@ -133,9 +133,7 @@ func (b *box) startKeeper(self string) (pid int, err error) {
 	go func() {
 		select {
 		case <-b.stopped:
-			if conn, err := lifeline.SyscallConn(); err == nil {
-				_ = conn.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
-			}
+			shutdown(lifeline, unix.SHUT_WR)
 		case <-b.ended:
 		}
 	}()
@@ -143,7 +141,8 @@ func (b *box) startKeeper(self string) (pid int, err error) {
 		status := []byte{statusFailed}
 		n, _ := lifeline.Read(status)
 		_ = keeper.Wait() // its byte, or the lack of one, says more than its status
-		_, _ = lifeline.Close(), ours.Close()
+		_ = lifeline.Close()
+		shutdown(ours, unix.SHUT_RDWR) // a stray may hold the other end
 		b.status, b.allDead = int(status[0]), n == 1
 		close(b.ended)
 	}()
@@ -152,7 +151,7 @@ func (b *box) startKeeper(self string) (pid int, err error) {
 
 func (b *box) attest(c confinement, keeper int) error {
 	if err := b.channel.SetReadDeadline(time.Now().Add(releaseTimeout)); err != nil {
-		return io.EOF // closed: the keeper has ended
+		return err
 	}
 	var proof attestation
 	env, err := b.channel.receive(&proof)
@@ -271,6 +270,7 @@ func (b *box) close() (err error) {
 	if b.ended != nil {
 		b.stop()
 		<-b.ended
+		_ = b.channel.Close()
 	}
 	if b.helper != nil {
 		if !b.allDead {

@@ -85,6 +85,13 @@ func socketPair() (ours, theirs *os.File, err error) {
 	return os.NewFile(uintptr(fds[0]), "channel"), os.NewFile(uintptr(fds[1]), "channel"), nil
 }
 
+// shutdown gives the socket's reader an end of file, whoever else holds it open.
+func shutdown(socket *os.File, how int) {
+	if conn, err := socket.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), how) })
+	}
+}
+
 func (c channel) send(message any, files ...*os.File) error {
 	body, err := json.Marshal(message)
 	if err != nil {

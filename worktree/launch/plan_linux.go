@@ -94,7 +94,7 @@ func planCollection(ctx context.Context, spec *Spec, base worktree.Base) (*plan,
 		return nil, err
 	}
 	for _, path := range spec.AllowRead {
-		if g, links, err := p.admit(ctx, path, false); err == nil && len(links) == 0 {
+		if g, links, err := p.resolve(ctx, path, false); err == nil && len(links) == 0 && p.checkApart(ctx, path) == nil {
 			p.add(g, nil)
 		}
 	}

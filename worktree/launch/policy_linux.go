@@ -22,6 +22,7 @@ type policy struct {
 	base      worktree.Base
 	protected []guarded // no grant may overlap these
 	secrets   []guarded // no grant may hold these
+	private   []guarded // system grants go around these
 	writable  []string  // the write grants so far
 	// trusted are programs that run unconfined, the places where they are looked
 	// for, and the symlinks that lead to them or to a grant.
@@ -39,14 +40,22 @@ func newPolicy(ctx context.Context, base worktree.Base) policy {
 		{base.WorkTree, "the base's working tree"},
 		{base.StateRoot, "the state directory"},
 	}, func(g guarded) bool { return g.path == "" })
-	if home := os.Getenv("HOME"); filepath.IsAbs(home) {
-		// The home directory is there for a secret that is a link to elsewhere.
-		for _, name := range []string{".ssh", ".gnupg", ".aws", ".netrc", ""} {
-			if path, err := identity.Resolve(ctx, p.disk, home+"/"+name); err == nil {
-				p.secrets = append(p.secrets, guarded{path, "the user's credentials in"})
+	p.private = slices.Clone(p.protected)
+	home, err := identity.Resolve(ctx, p.disk, os.Getenv("HOME"))
+	if err != nil {
+		return p // a home that this process cannot reach is out of the agent's reach too
+	}
+	const what = "the user's credentials in"
+	for _, name := range []string{".ssh", ".gnupg", ".aws", ".netrc"} {
+		if found, err := identity.Trace(ctx, p.disk, filepath.Join(home, name)); err == nil {
+			p.secrets = append(p.secrets, guarded{found.Path, what})
+			// Not the absent ones: some system accounts have /usr/sbin for a home.
+			if found.Existing == found.Path {
+				p.private = append(p.private, guarded{found.Path, what})
 			}
 		}
 	}
+	p.secrets = append(p.secrets, guarded{home, what}) // all four may be links to elsewhere
 	return p
 }
 
@@ -181,11 +190,7 @@ func (p *policy) checkHoldsNone(ctx context.Context, path string, others []guard
 // meetsPrivate reports whether a system path is inside, or else around,
 // something that no grant may expose.
 func (p *policy) meetsPrivate(ctx context.Context, path string) (inside, around bool, err error) {
-	for _, other := range slices.Concat(p.protected, p.secrets) {
-		// Some system accounts have / or /usr/sbin for a home.
-		if slices.Contains(p.secrets, other) && (other == p.secrets[len(p.secrets)-1] || !exists(other.path)) {
-			continue
-		}
+	for _, other := range p.private {
 		in, err1 := identity.Contains(ctx, p.disk, other.path, path)
 		out, err2 := identity.Contains(ctx, p.disk, path, other.path)
 		if err := errors.Join(err1, err2); err != nil {
@@ -194,11 +199,6 @@ func (p *policy) meetsPrivate(ctx context.Context, path string) (inside, around 
 		inside, around = inside || in, around || out
 	}
 	return inside, around, nil
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // checkWritable refuses a write grant through which an agent could choose a

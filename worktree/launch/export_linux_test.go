@@ -1,0 +1,23 @@
+package launch
+
+import (
+	"testing"
+	"time"
+)
+
+// Shorten replaces the release timeout and the kill delay for one test, which
+// must not be parallel.
+func Shorten(t *testing.T, release, kill time.Duration) {
+	oldRelease, oldKill := releaseTimeout, killDelay
+	releaseTimeout, killDelay = release, kill
+	t.Cleanup(func() { releaseTimeout, killDelay = oldRelease, oldKill })
+}
+
+// ForgetInit undoes Init for one test, which must not be parallel.
+func ForgetInit(t *testing.T) {
+	initialized.Store(false)
+	t.Cleanup(func() { initialized.Store(true) })
+}
+
+// LandlockABI is the kernel's.
+var LandlockABI = landlockABI
