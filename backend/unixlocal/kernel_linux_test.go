@@ -89,6 +89,23 @@ func TestWithoutOpenat2ASwapLeadsNowhere(t *testing.T) {
 	}
 }
 
+// On exFAT the kernel refuses a name that is taken before the fallback is reached.
+func TestP19_TheLastFallbackNeverReplaces(t *testing.T) {
+	if !without(t, unix.ENOSYS, unix.SYS_RENAMEAT2, unix.SYS_LINKAT) {
+		return
+	}
+	dir := layOut(t, testbed.Tree{".staged": {Text: "ours"}, "file": {Text: "theirs"}, "dir": {Dir: true}, "link": {Link: "nowhere"}})
+	session := open(t, dir)
+	rename := func(to string) error {
+		return apply(t, session, backend.Op{Kind: backend.OpRename, Path: dir + "/.staged", To: dir + "/" + to, Expect: isFile})
+	}
+	for _, taken := range []string{"file", "dir", "link"} {
+		wantErr(t, rename(taken), fs.ErrExist)
+	}
+	must(t, rename("free"))
+	wantTree(t, dir, testbed.Tree{"free": {Text: "ours"}, "file": {Text: "theirs"}, "dir": {Dir: true}, "link": {Link: "nowhere"}})
+}
+
 func TestP19_AFailedFallbackSaysWhatItLeft(t *testing.T) {
 	testbed.Root(t)
 	if !without(t, unix.ENOSYS, unix.SYS_RENAMEAT2) {

@@ -58,7 +58,7 @@ func (c *call) read(i int, name string, visit func(int, backend.Entry, io.Reader
 		return visit(i, entry, nil)
 	}
 	content := f.reader(c.ctx, name, c.threads)
-	defer content.Close()
+	defer content.Close() //nolint:errcheck // it cannot fail
 	return visit(i, entry, content)
 }
 

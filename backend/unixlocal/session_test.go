@@ -50,13 +50,19 @@ func TestOpenRefusesBadPaths(t *testing.T) {
 
 // The root is whatever the kernel would reach by the same path.
 func FuzzOpen(f *testing.F) {
-	dir := layOut(f, testbed.Tree{
+	const depth = 4
+	dir := layOut(f, nil) + strings.Repeat("/up", depth)
+	must(f, os.MkdirAll(dir, 0o755))
+	testbed.WriteTree(f, dir, testbed.Tree{
 		"a/b/c": {Dir: true}, "f": {}, "l": {Link: "a/b"}, "a/u": {Link: "../l/c/.."}, "o": {Link: "o"}, "d": {Link: "x"},
 	})
 	for _, seed := range []string{"a", "l/..", "a/u/c/../../u", "o/a", "d", "f/", "a//./b/", "x/../a", "f/../a"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
+		if strings.Count(name, "..") > depth {
+			t.Skip("it could leave the test's directory")
+		}
 		name = dir + "/" + name
 		want, statErr := os.Stat(name)
 		session, err := unixlocal.Open(name)
