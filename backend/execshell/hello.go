@@ -28,6 +28,7 @@ type facts struct {
 	grants    []grant
 	respell   bool // the path of some grant is not spelt as it is stored
 	hardLinks bool
+	mounts    []mount // if the shell is in a container on this machine
 }
 
 type grant struct {
@@ -82,7 +83,7 @@ func everyByte() []byte {
 func hello(dirs []string) request {
 	mark := newMark()
 	var s script
-	fmt.Fprintf(&s, "{ export LC_ALL=C TZ=UTC0; trap '' PIPE; set +eua -fC; "+
+	fmt.Fprintf(&s, "{ export LC_ALL=C TZ=UTC0; trap '' PIPE; set +aeuvx -fC; "+
 		"[ ! -t 0 ] || { echo %[1]s +1; exit; }; echo %[1]s +0; }\n", mark)
 	fmt.Fprintf(&s, "{ mark=%s\nunset POSIXLY_CORRECT GLOBIGNORE ENV BASH_ENV\n", mark)
 	s.prelude()
@@ -104,9 +105,9 @@ func hello(dirs []string) request {
 part 0
 stat -f -c %t "$1" 2>/dev/null
 part 0
-cd /
-}
 `)
+	s.call("mounts", hostBootID(), hostMountSpace())
+	s.WriteString("cd /\n}\n")
 	fmt.Fprintf(&s, "hello </dev/null; echo %s $?; }\n", mark)
 	return request{mark: mark, text: s.Bytes()}
 }
@@ -122,6 +123,10 @@ func (f *facts) read(r *reply, dirs []string) error {
 	} else if !bytes.Equal(echo, everyByte()) {
 		return errNotRaw
 	}
+	return f.readFacts(r, dirs)
+}
+
+func (f *facts) readFacts(r *reply, dirs []string) error {
 	lines, err := r.part(maxMessage)
 	if err != nil {
 		return err
@@ -161,7 +166,7 @@ func (f *facts) read(r *reply, dirs []string) error {
 	case "ef53", "58465342", "9123683e", "1021994", "794c7630", "2fc12fc1", "f2f52010":
 		f.hardLinks = true
 	}
-	return r.end()
+	return f.readMounts(r)
 }
 
 // parse reads what the prelude's facts prints.

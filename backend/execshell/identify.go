@@ -108,7 +108,6 @@ func (sh *shell) survey(ctx context.Context, grants, paths, refresh []string) ([
 			body.call("names", dir, "", ".")
 		}
 	}
-	body.call(":")
 	err := sh.ask(ctx, &body, func(r *reply) error {
 		for batch := range batches(v.paths, len(v.paths)) {
 			if err := v.read(r, batch); err != nil {

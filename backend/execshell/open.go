@@ -108,7 +108,7 @@ func (s *Session) open(ctx context.Context, dir string, config backend.Config) (
 		User:     f.user,
 		Bound:    config.User != nil,
 		Location: config.Location,
-		HostDirs: hostDirs(f),
+		HostDirs: hostDirs(ctx, f),
 		Features: backend.Features{HardLinks: f.hardLinks},
 	}
 	if !s.located {

@@ -39,7 +39,7 @@ func (w *writer) steps(steps []step) {
 			return op.Path, hasHash(op.Expect) && !strings.Contains(op.Path, "\n")
 		})
 		w.likes = w.ahead(run, "l", `stat -c "$OWNER"`, func(op backend.Op) (string, bool) {
-			return op.Like, op.Kind == backend.OpCreate && op.Meta == nil && op.Like != ""
+			return op.Like, hasLike(op)
 		})
 		for i, st := range run {
 			w.step(i, st)
@@ -145,6 +145,7 @@ func (w *writer) step(i int, st step) {
 		w.call("durable", w.entry(op.Path))
 		return
 	}
+	w.sources(i, op)
 	if why := misfit(op); why != statusOK {
 		w.expect(i, op)
 		w.call("no", why)
@@ -156,7 +157,6 @@ func (w *writer) step(i int, st step) {
 	case backend.OpCreate:
 		w.create(i, st)
 	case backend.OpOverwrite:
-		w.source(op)
 		w.expect(i, op)
 		if w.call("privileges"); op.Content == nil {
 			w.call(`[ "$n" -ef`, op.From, code("] ||")) // truncating would empty the source
@@ -168,8 +168,6 @@ func (w *writer) step(i int, st step) {
 	case backend.OpRename:
 		w.move(i, op, "publish")
 	case backend.OpLink:
-		w.call("regular", w.entry(op.From), code("|| no $?"))
-		w.call("beside", w.entry(op.From))
 		w.expect(i, op)
 		w.call(`tool pinned ln -T "$other" "$n"`)
 	case backend.OpSymlink:
@@ -215,21 +213,30 @@ func (w *writer) move(i int, op backend.Op, how code) {
 	w.call(how)
 }
 
-func (w *writer) source(op backend.Op) {
-	if op.Content == nil {
-		w.call("source_", w.entry(op.From))
+// sources finds the files that an operation takes bytes or metadata from.
+func (w *writer) sources(i int, op backend.Op) {
+	switch {
+	case op.Kind == backend.OpLink:
+		w.call("regular", w.entry(op.From), code("|| no $?"))
+		w.call("beside", w.entry(op.From))
+	case op.Content == nil && (op.Kind == backend.OpCreate || op.Kind == backend.OpOverwrite):
+		w.call("copy_from", w.entry(op.From))
 	}
+	if hasLike(op) {
+		w.call("like", w.entry(op.Like), w.likes[i])
+	}
+}
+
+func hasLike(op backend.Op) bool {
+	return op.Kind == backend.OpCreate && op.Meta == nil && op.Like != ""
 }
 
 func (w *writer) create(i int, st step) {
 	op := st.Op
-	w.source(op)
 	switch {
 	case op.Meta != nil:
 		fmt.Fprintf(w, "model= wanted='%x %s'\n", typeFile|unixMode(op.Meta.Mode), owner(op.Meta))
-	case op.Like != "":
-		w.call("like", w.entry(op.Like), w.likes[i])
-	default:
+	case op.Like == "":
 		w.expect(i, op)
 		w.call("umask", w.umask(op.Perm))
 		// A redirection asks for 0666, and a default ACL sets the umask aside.

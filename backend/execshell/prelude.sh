@@ -11,7 +11,7 @@ IFS=$nl
 FORMAT='%f %s %d %i %h %u %g %y %z'
 SEEN='%f %u %g %h %s %y'
 OWNER='%f %u %g'
-here= pending= key= watch= xattrs= sync=sync
+here= key= near= watch= xattrs= sync=sync deferred= pending= queued=0
 
 # mksh has no built-in printf, and an outside one takes only short arguments.
 case ${KSH_VERSION-} in
@@ -98,6 +98,16 @@ grant() {
 	part 0
 }
 
+# mounts BOOT_ID NAMESPACE prints the mount table, if the shell runs on the
+# caller's kernel but sees other mounts.
+mounts() {
+	first /proc/sys/kernel/random/boot_id >/dev/null
+	if [ "$line" = "$1" ] && [ "$(readlink /proc/self/ns/mnt)" != "$2" ]; then
+		cat /proc/self/mountinfo
+	fi 2>/dev/null
+	part 0
+}
+
 # listed PATH: a pattern is matched against the names as they are stored.
 listed() {
 	set +f
@@ -132,7 +142,7 @@ enter() {
 within() {
 	enter "$@"
 	status=$?
-	[ $status != "$BAD_PARENT" ] || [ "$p" != "$1" ] || return "$NOT_DIR"
+	[ $status != "$BAD_PARENT" ] || return "$NOT_DIR"
 	return $status
 }
 
@@ -355,8 +365,8 @@ points() { [ "$(readlink "$n" && echo .)" = "$1$nl." ] || no "$CHANGED"; }
 
 ## Writing files (R3)
 
-# source_ NAME DIR UP GRANT opens a file to copy as descriptor 3.
-source_() {
+# copy_from NAME DIR UP GRANT opens a file to copy as descriptor 3.
+copy_from() {
 	regular "$@" || no $?
 	true <"$1" || no 1
 	exec 3<"$1"

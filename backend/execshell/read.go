@@ -75,7 +75,6 @@ func (j *reading) request(ctx context.Context, sh *shell) error {
 		}
 		first += len(batch)
 	}
-	body.call(":")
 	return sh.ask(ctx, &body, func(r *reply) error {
 		for batch := range batches(paths, readBatch) {
 			if err := j.readBatch(ctx, r, batch); err != nil {

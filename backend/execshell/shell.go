@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -123,6 +124,9 @@ func (sh *shell) frame(body *script) request {
 
 // ask sends body, which changes nothing, and has read take the whole reply.
 func (sh *shell) ask(ctx context.Context, body *script, read func(*reply) error) error {
+	if body.Len() == 0 { // every path was refused here, or there was none
+		return read(&reply{in: bufio.NewReader(strings.NewReader("end 0\n")), mark: []byte("end")})
+	}
 	_, err := sh.exchange(ctx, sh.frame(body), read)
 	return err
 }

@@ -43,7 +43,12 @@ func (s *Session) upload(ctx context.Context, op backend.Op) (done int, err erro
 		case r.last:
 			return 0, r.status.err(message)
 		}
-		return send(sh, r, source, op.Content.Size)
+		done, err := send(sh, r, source, op.Content.Size)
+		if op.Kind == backend.OpOverwrite && errors.Is(err, backend.ErrChanged) {
+			// That error would promise that the file is untouched.
+			err = errors.New("the new content failed part way: " + err.Error())
+		}
+		return done, err
 	})
 }
 

@@ -33,7 +33,7 @@ func validate(info *backend.Info, op backend.Op) error {
 		if written = []string{op.Path}; op.Content == nil {
 			read = []string{op.From}
 		}
-		if op.Kind == backend.OpCreate && op.Meta == nil && op.Like != "" {
+		if hasLike(op) {
 			read = append(read, op.Like)
 		}
 	case backend.OpSetAside, backend.OpRename, backend.OpExchange:

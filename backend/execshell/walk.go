@@ -29,7 +29,6 @@ func (sh *shell) list(ctx context.Context, grants, dirs []string) ([]backend.Lis
 			body.call("if within", directory(grants, dir), code("; then part 0; scan -maxdepth 1 -print0; else part $?; fi"))
 		}
 	}
-	body.call(":")
 	err := sh.ask(ctx, &body, func(r *reply) error {
 		for i, dir := range dirs {
 			if listings[i].Err == nil {
