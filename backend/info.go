@@ -14,8 +14,7 @@ type Info struct {
 	// Grants are the writable directories, Root first.
 	Grants []string
 	// ReadOnly paths may be read but not changed, even inside a grant. They need
-	// not exist. One that was a symlink stands here twice: as itself and as its
-	// target.
+	// not exist. Each symlink that was passed on the way to one stands here too.
 	ReadOnly []string
 	// User is who the session acts as.
 	User User

@@ -76,6 +76,12 @@ func (e *Editor) explain(ctx context.Context, plan *Plan, err error) error {
 			Detail: "this disk takes the name for one that exists, or that this patch creates, in another spelling. Choose another name.",
 		}}}
 	}
+	if len(stale) == 0 && errors.Is(failure, fs.ErrNotExist) && !errors.Is(failure, backend.ErrChanged) {
+		return &Error{Problems: []Problem{{
+			Kind: KindBadPath, Path: plan.name(failure.Path), cause: err,
+			Detail: `the disk would not create this name; some allow none of \ : * ? " < > |. Choose another name.`,
+		}}}
+	}
 	if len(stale) == 0 {
 		stale = []string{failure.Path}
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/workhold-go/workhold/internal/lookup"
 )
 
+const maxName = 255
+
 // checkWritten applies the parts of P4 that need only the text of a path.
 func (t *tree) checkWritten(written string, maxPath int) error {
 	switch {
@@ -82,6 +84,9 @@ func (t *tree) under(ctx context.Context, readOnly, grant, name string) (bool, e
 		}
 	}
 	protected, err := t.view.Entry(ctx, readOnly)
+	if n := t.at[name]; n != nil && n.seen.Links == 1 && lookup.SameInode(n.seen, protected) {
+		return true, nil
+	}
 	if err != nil || protected.Kind != backend.Dir {
 		return false, nil //nolint:nilerr // what the user cannot examine, no second mount lets them change
 	}
@@ -107,7 +112,8 @@ func (t *tree) distinct(ctx context.Context, readOnly, name string) (bool, error
 	if err := errors.Join(errA, errB); err != nil {
 		return false, err
 	}
-	return protected.Kind != backend.Absent && protected.Spelling != backend.SpellingOther && other.Spelling != backend.SpellingOther, nil
+	return protected.Kind != backend.Absent && protected.Spelling == backend.SpellingStored &&
+		(other.Kind == backend.Absent || other.Spelling == backend.SpellingStored), nil
 }
 
 // permitContent refuses to change the bytes or mode of a file that has a hard
@@ -116,32 +122,37 @@ func (t *tree) permitContent(ctx context.Context, n *node) error {
 	if n.seen.Links < 2 {
 		return nil
 	}
-	for _, readOnly := range t.info.ReadOnly {
-		entry, err := t.view.Entry(ctx, readOnly)
-		if err != nil {
-			return err
+	if t.readOnlyFiles == nil {
+		files := map[fileID]string{}
+		for _, readOnly := range t.info.ReadOnly {
+			entry, err := t.view.Entry(ctx, readOnly)
+			if err == nil {
+				err = t.eachFile(ctx, readOnly, entry, func(file backend.Entry) { files[idOf(file)] = readOnly })
+			}
+			if err != nil {
+				return err
+			}
 		}
-		switch linked, err := t.holds(ctx, readOnly, entry, n.seen); {
-		case err != nil:
-			return err
-		case linked:
-			return t.errReadOnly(readOnly)
-		}
+		t.readOnlyFiles = files
+	}
+	if readOnly, linked := t.readOnlyFiles[idOf(n.seen)]; linked {
+		return t.errReadOnly(readOnly)
 	}
 	return nil
 }
 
-func (t *tree) holds(ctx context.Context, name string, entry, file backend.Entry) (bool, error) {
+func (t *tree) eachFile(ctx context.Context, name string, entry backend.Entry, visit func(backend.Entry)) error {
 	if entry.Kind != backend.Dir {
-		return lookup.SameInode(entry, file), entry.Err
+		visit(entry)
+		return entry.Err
 	}
 	entries, err := t.view.List(ctx, name)
 	for _, child := range entries {
-		if found, err := t.holds(ctx, path.Join(name, child.Name), child, file); found || err != nil {
-			return found, err
+		if err == nil {
+			err = t.eachFile(ctx, path.Join(name, child.Name), child, visit)
 		}
 	}
-	return false, err
+	return err
 }
 
 // permitEntry refuses to add or remove an entry where the user may not.
@@ -154,6 +165,10 @@ func (t *tree) permitEntry(ctx context.Context, p place) error {
 		top = p.missing[0]
 	}
 	dir := t.onDisk(top)
+	// In a directory that exists, the disk has already had its say.
+	if slices.ContainsFunc(components(p.path[len(dir):])[1:], func(name string) bool { return len(name) > maxName }) {
+		return refuse(KindBadPath, fs.ErrInvalid, "a name in it is longer than %d bytes. Use a shorter one.", maxName)
+	}
 	entry, err := t.view.Entry(ctx, dir)
 	if err == nil && !entry.Writable {
 		return refuse(KindPermission, fs.ErrPermission,

@@ -323,6 +323,46 @@ func TestP20_RecoveryLeavesWhatWasWrittenSinceAndSavesTheOriginal(t *testing.T) 
 	}
 }
 
+func TestP3_RecoveryAfterSomeoneHasTidiedUp(t *testing.T) {
+	before, patch := tree{"f": {Text: "1\n"}}, v4a(update("f", "1", "2"), add("d/new", "x"))
+	t.Run("checked the original out", func(t *testing.T) {
+		w := newWorkspace(t, before)
+		w.crash(w.session, patch, lastSync())
+		w.write("f", "1\n")
+		_, err := w.editor().Recover(t.Context())
+		if w.session.Info().Features.Exchange {
+			check(t, err)
+		}
+		w.want(before)
+	})
+	t.Run("removed the staging names", func(t *testing.T) {
+		w := newWorkspace(t, before)
+		w.crash(w.session, patch, lastSync())
+		staged, err := filepath.Glob(w.path(".workhold-*"))
+		check(t, errors.Join(err, os.Remove(staged[0])))
+		_, err = w.editor().Recover(t.Context())
+		wantKind(t, err, fileops.KindIncomplete, w.path("f"), w.path("d/new"))
+		w.want(tree{"f": {Text: "2\n"}, "d/new": {Text: "x\n"}})
+	})
+	t.Run("removed a grant", func(t *testing.T) {
+		w, extra := newWorkspace(t, before), testbed.PublicDir(t)
+		w.crash(w.open(backend.WithGrants(extra)), v4a(update("f", "1", "2"), add(extra+"/new", "x")), lastSync())
+		check(t, os.RemoveAll(extra))
+		_, err := w.editor().Recover(t.Context())
+		check(t, err)
+		w.want(before)
+	})
+	t.Run("edited a file whose change was made", func(t *testing.T) {
+		w := newWorkspace(t, tree{})
+		w.crash(w.session, v4a(add("f", "x")), func(op backend.Op) bool { return op.Kind == backend.OpRename })
+		staged, err := filepath.Glob(w.path(".workhold-*"))
+		check(t, errors.Join(err, os.Rename(staged[0], w.path("f"))))
+		w.write("f", "x\nmore\n")
+		_, err = w.editor().Recover(t.Context())
+		wantKind(t, err, fileops.KindIncomplete, w.path("f"))
+	})
+}
+
 func TestP20_RecoverySavesASymlinkThatCannotGoBack(t *testing.T) {
 	w := newWorkspace(t, tree{"link": {Link: "target"}})
 	w.crash(w.session, v4a(del("link"), add("new", "x")), lastSync())

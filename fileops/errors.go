@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/fileops/patch"
@@ -166,6 +167,8 @@ func classify(err error) (kind Kind, advice string) {
 		return KindProtected, ""
 	case is(fs.ErrPermission, backend.ErrMetadata):
 		return KindPermission, ". The user that workhold acts as needs that permission."
+	case is(syscall.ENAMETOOLONG):
+		return KindBadPath, ". Use a shorter name."
 	case is(backend.ErrChanged):
 		return KindStale, ". Read it again, and write the patch against what is there now."
 	}

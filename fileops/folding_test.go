@@ -3,7 +3,10 @@
 package fileops_test
 
 import (
+	"errors"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -79,6 +82,26 @@ func TestFoldingDisks(t *testing.T) {
 					wantIs(t, err, fs.ErrExist)
 					want(w, files)
 				}
+			}
+		})
+		t.Run("P5 a directory that cannot be listed gives no answer", func(t *testing.T) {
+			if !bed.Modes {
+				return
+			}
+			files := tree{"d": {Dir: true, Mode: 0o333}, "d/notes": {Text: "1\n", Mode: 0o666}, "d/key": {Text: "1\n", Mode: 0o666}}
+			w := in(t, files)
+			check(t, errors.Join(os.Chmod(w.dir, 0o755), os.Chmod(filepath.Dir(w.dir), 0o755)))
+			editor := w.editorOn(w.open(backend.WithUser(4321, 4321), backend.WithReadOnly("d/key")), fileops.WithOverwrite())
+			_, err := editor.Move(t.Context(), "d/notes", "d/Notes")
+			wantKind(t, err, fileops.KindPermission, "spellings of one file")
+			_, err = editor.Apply(t.Context(), v4a(update("d/KEY", "1", "2")))
+			wantKind(t, err, fileops.KindProtected)
+			w.want(files)
+		})
+		t.Run("a name that the disk refuses", func(t *testing.T) {
+			if bed.Name == "exfat" {
+				_, err := in(t, notes).apply(add("a?b", "x"))
+				wantKind(t, err, fileops.KindBadPath)
 			}
 		})
 		t.Run("P4 no spelling gets round a read-only path", func(t *testing.T) {

@@ -156,16 +156,21 @@ func (p *planner) inPlace(ctx context.Context, n *node) bool {
 // respelling is a move to a name that a folding disk takes for the old one.
 type respelling struct{ from, to string }
 
-// watchSources arranges for the old name of each move to be found gone (P12, P20).
+// watchSources arranges for the old name of each move to be found gone (P12, P20),
+// and a file that it overwrote to be found still there (P15).
 func (p *planner) watchSources(plan *Plan) {
 	for _, n := range p.nodes {
 		arrived := p.moved[n]
-		if arrived == nil || n.origin == "" || p.at[n.origin] != nil {
+		if arrived == nil || n.origin == "" {
 			continue
 		}
-		alike := slices.ContainsFunc(p.arrivals[foldKey(n.origin)], func(other *node) bool {
-			return other.path != "" && foldKey(other.path) == foldKey(n.origin)
-		})
+		if arrived != n && arrived.path != "" && arrived.kind == backend.File {
+			plan.request.Survivors = append(plan.request.Survivors, arrived.path)
+		}
+		if p.at[n.origin] != nil {
+			continue
+		}
+		alike := len(p.arrivals[foldKey(n.origin)]) > 0
 		switch {
 		case n.path != "" && foldKey(n.path) == foldKey(n.origin):
 			plan.respelled = append(plan.respelled, respelling{n.origin, n.path})

@@ -17,7 +17,7 @@ import (
 )
 
 func randomSection(r *rand.Rand, n int) string {
-	names := []string{"a", "b", "c", "hard", "twin", "link", "dangling", "d/e", "dlink/e", "d/f", "new/g", "a/h", "./b", "d"}
+	names := []string{"a", "b", "c", "hard", "twin", "hard2", "twin2", "link", "dangling", "d/e", "dlink/e", "d/f", "new/g", "a/h", "./b", "d"}
 	name := func() string { return names[r.IntN(len(names))] }
 	appendLine := fmt.Sprintf("@@\n+line %d\n", n)
 	switch r.IntN(6) {
@@ -38,7 +38,8 @@ func randomSection(r *rand.Rand, n int) string {
 func TestP1_P3_APatchEqualsItsSectionsInTurn(t *testing.T) {
 	before := tree{
 		"a": {Text: "a\n", Mode: 0o755}, "b": {Text: "b\n", Mode: 0o600}, "d/e": {Text: "e\n"},
-		"hard": {Text: "h\n"}, "twin": {HardLink: "hard"}, "link": {Link: "a"}, "dlink": {Link: "d"}, "dangling": {Link: "c"},
+		"hard": {Text: "h\n"}, "twin": {HardLink: "hard"}, "hard2": {Text: "i\n"}, "twin2": {HardLink: "hard2"},
+		"link": {Link: "a"}, "dlink": {Link: "d"}, "dangling": {Link: "c"},
 	}
 	seeds := uint64(200)
 	if os.Getenv("WORKHOLD_LONG") != "" {

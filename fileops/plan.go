@@ -102,29 +102,33 @@ func (p *planner) reportUnread() {
 	}
 }
 
-// report lists one change for each file that a section was about.
+// report lists one change for each file that a section was about. What came and
+// went within the patch is no news.
 func (p *planner) report(plan *Plan) {
 	var nodes []*node
+	movedFrom := map[string]bool{}
 	for _, n := range p.nodes {
-		if n.report == nil {
+		if n.path != "" && n.report != nil {
+			nodes, movedFrom[n.report.From] = append(nodes, n), true
+			plan.written[n.path] = n.report.Path
+		}
+	}
+	for _, n := range p.nodes {
+		if n.origin == "" || n.origin == n.path {
 			continue
 		}
-		// What came and went within the patch is no news, and a file whose name
-		// was taken again is told of under that name's new entry.
-		if n.path == "" && (n.origin == "" || (p.at[n.origin] != nil && p.at[n.origin].report != nil)) {
-			continue
+		name := cmp.Or(n.written, p.relative(n.origin))
+		plan.written[n.origin] = cmp.Or(plan.written[n.origin], name)
+		// A name that is taken again is told of under its new entry.
+		if now := p.at[n.origin]; (now == nil || now.report == nil) && !movedFrom[name] {
+			nodes = append(nodes, &node{line: n.line, report: &Change{Action: Deleted, Path: name}})
 		}
-		nodes = append(nodes, n)
 	}
 	rank := func(n *node) int { return strings.Index("AMD", string(n.report.Action)) }
 	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Or(rank(a)-rank(b), a.line-b.line) })
 	plan.changes = make([]Change, len(nodes))
 	for i, n := range nodes {
 		plan.changes[i] = *n.report
-		plan.written[cmp.Or(n.path, n.origin)] = n.report.Path
-		if n.report.From != "" && n.origin != "" && n.origin != n.path {
-			plan.written[n.origin] = n.report.From
-		}
 	}
 }
 

@@ -5,6 +5,8 @@ package fileops_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -52,7 +54,8 @@ func TestP4_P7_P9_P10_Refusals(t *testing.T) {
 			del("docs/c"), add("docs/new/x", "x"), update("alias/c", "1", "2"), update("c", "1", "2"), move("docs/c", "x"), move("a", "docs/a"),
 			add("later/key", "x"), move("alias", "later"), update("twin", "1", "2"),
 		},
-		fileops.KindBadPath:  {add("a/x", "x"), add("x\x00y", "x"), update("loop", "1", "2"), add("loop/x", "x")},
+		fileops.KindBadPath: {add("a/x", "x"), add("x\x00y", "x"), update("loop", "1", "2"), add("loop/x", "x"),
+			add(strings.Repeat("n", 256), "x"), add("new/"+strings.Repeat("n", 256), "x")},
 		fileops.KindExists:   {add("a", "1"), add("dangling", "x"), move("a", "dir/b"), move("a", "dangling")},
 		fileops.KindNotFound: {del("x"), update("x", "1", "2"), move("x", "y"), update("dangling", "1", "2"), add("dangling/x", "x")},
 		fileops.KindNotFile: {
@@ -197,6 +200,21 @@ func TestP10_AcrossDevicesAndMountsAMoveCopies(t *testing.T) {
 			w.mustApply(update("a", "1", "2"))
 			w.want(tree{"a": {Text: "2\n"}})
 		})
+		t.Run("P5 P11 P15 a move onto itself through a second mount", func(t *testing.T) {
+			w := newWorkspace(t, tree{"a/f": {Text: "1\n"}, "a/key": {Text: "2\n"}, "b": {Dir: true}, "s": {Link: "b/f"}}, backend.WithReadOnly("a/key"))
+			check(t, unix.Mount(w.path("a"), w.path("b"), "", unix.MS_BIND, ""))
+			defer func() { check(t, unix.Unmount(w.path("b"), unix.MNT_DETACH)) }()
+			_, err := w.editor(fileops.WithOverwrite()).Apply(t.Context(), v4a(move("a/f", "b/f"), move("s", "a/f")))
+			check(t, err)
+			// Were the two taken for different entries, the commit would still notice.
+			_, err = w.editorOn(renumbered{w.session}, fileops.WithOverwrite()).Move(t.Context(), "a/f", "b/f")
+			wantKind(t, err, fileops.KindStale)
+			if got := readFile(t, w.path("a/f")); got != "1\n" {
+				t.Errorf("got %q", got)
+			}
+			_, err = w.apply(update("b/key", "2", "3"))
+			wantKind(t, err, fileops.KindProtected)
+		})
 		t.Run("P4 a second mount of a read-only directory", func(t *testing.T) {
 			w := newWorkspace(t, tree{"docs/a": {Text: "1\n"}, "again": {Dir: true}}, backend.WithReadOnly("docs"))
 			check(t, unix.Mount(w.path("docs"), w.path("again"), "", unix.MS_BIND, ""))
@@ -205,6 +223,49 @@ func TestP10_AcrossDevicesAndMountsAMoveCopies(t *testing.T) {
 			wantKind(t, err, fileops.KindProtected)
 		})
 	})
+}
+
+// renumbered gives every path an inode number of its own, as some drivers do.
+type renumbered struct{ backend.Session }
+
+func (r renumbered) Identify(ctx context.Context, paths ...string) ([]backend.Entry, error) {
+	entries, err := r.Session.Identify(ctx, paths...)
+	for i := range entries {
+		entries[i].Inode = uint64(crc32.ChecksumIEEE([]byte(paths[i])))
+	}
+	return entries, err
+}
+
+func TestP1_TheResultNamesEveryFileThatWent(t *testing.T) {
+	for want, sections := range map[string][]string{
+		"D a\n":      {move("a", "c"), del("c")},
+		"M c\n":      {add("a", "x"), move("a", "c")},
+		"A a\n":      {del("a"), add("a", "x")},
+		"D a\nD b\n": {move("a", "b"), del("b")},
+		"M c\nD b\n": {move("a", "b"), move("b", "c")},
+		"":           {add("c", "x"), del("c")},
+	} {
+		w := newWorkspace(t, tree{"a": {Text: "1\n"}, "b": {Text: "2\n"}})
+		result, err := w.editor(fileops.WithOverwrite()).Apply(t.Context(), v4a(sections...))
+		check(t, err)
+		if _, got, _ := strings.Cut(result.String(), "\n"); got != want {
+			t.Errorf("%q gave %q, want %q", sections, got, want)
+		}
+	}
+}
+
+func TestFilesBehindOneSymlinkAreIdentifiedTogether(t *testing.T) {
+	files := tree{"link": {Link: "dir"}}
+	var sections []string
+	for n := range 20 {
+		files[fmt.Sprint("dir/", n)] = testbed.Node{Text: "1\n"}
+		sections = append(sections, update(fmt.Sprint("link/", n), "1", "2"))
+	}
+	w, calls := newWorkspace(t, files), 0
+	_, err := w.editorOn(&fault.Session{Session: w.session, Before: func(int, backend.Op) error { calls++; return nil }}).Plan(t.Context(), v4a(sections...))
+	if err != nil || calls != 3 {
+		t.Errorf("%d calls, %v", calls, err)
+	}
 }
 
 func TestP13_P14_Overwrite(t *testing.T) {
@@ -221,7 +282,12 @@ func TestP13_P14_Overwrite(t *testing.T) {
 		"onto a link to itself": {tree{"a": a, "b": {Link: "a"}}, move("a", "b"), tree{"b": a}},
 		"a link onto a file":    {tree{"a": {Link: "x"}, "b": b}, move("a", "b"), tree{"b": {Link: "x"}}},
 		"a link onto its file":  {tree{"a": {Link: "c"}, "c": {Link: "b"}, "b": b}, move("a", "b"), tree{"b": b, "c": {Link: "b"}}},
-		"onto its hard link":    {tree{"a": a, "b": {HardLink: "a"}}, move("a", "b"), tree{"b": a}},
+		"a link by way of .git": {tree{"a": {Link: ".git/l"}, ".git/l": {Link: "../b"}, "b": b}, move("a", "b"), tree{"b": b, ".git/l": {Link: "../b"}}},
+		"from a file that is then written in place": {
+			tree{"a": a, "a2": {HardLink: "a"}, "b": b, "b2": {HardLink: "b"}}, move("a2", "t") + move("a", "b") + add("t", "z"),
+			tree{"b": {Text: "1\n", Mode: 0o755}, "b2": {HardLink: "b"}, "t": {Text: "z\n", Mode: 0o600}},
+		},
+		"onto its hard link": {tree{"a": a, "b": {HardLink: "a"}}, move("a", "b"), tree{"b": a}},
 		"onto a linked file": {
 			tree{"a": a, "b": b, "c": {HardLink: "b"}}, move("a", "b"), tree{"b": {Text: "1\n", Mode: 0o755}, "c": {HardLink: "b"}},
 		},

@@ -1,11 +1,11 @@
 package fileops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"path"
-	"slices"
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/fileops/patch"
@@ -25,7 +25,7 @@ type planner struct {
 }
 
 func (p *planner) section(ctx context.Context, s *patch.Section) error {
-	at, err := p.locate(ctx, s.Path, false)
+	at, err := p.locate(ctx, s.Path, toEntry)
 	if err != nil {
 		return err
 	}
@@ -57,11 +57,11 @@ func (p *planner) errNotFound(ctx context.Context, s *patch.Section, at place) e
 }
 
 // locate resolves a path as written, to a file, a symlink or a vacant place.
-func (p *planner) locate(ctx context.Context, written string, follow bool) (place, error) {
+func (p *planner) locate(ctx context.Context, written string, how walk) (place, error) {
 	if err := p.checkWritten(written, p.config.limits.PathBytes); err != nil {
 		return place{}, err
 	}
-	at, err := p.resolve(ctx, p.absolute(written), follow)
+	at, err := p.resolve(ctx, p.absolute(written), how)
 	switch {
 	case err != nil:
 		return at, err
@@ -125,7 +125,7 @@ func (p *planner) update(ctx context.Context, s *patch.Section, at place) error 
 	n, file := at.node, at.node
 	touches := s.NeedsContent() || s.Mode != patch.ModeKeep
 	if touches && n.kind == backend.Symlink {
-		target, err := p.locate(ctx, s.Path, true)
+		target, err := p.locate(ctx, s.Path, toTarget)
 		if err != nil {
 			return err
 		}
@@ -153,109 +153,6 @@ func (p *planner) update(ctx context.Context, s *patch.Section, at place) error 
 		return nil
 	}
 	return p.move(ctx, s, n)
-}
-
-// move follows P10 to P14.
-func (p *planner) move(ctx context.Context, s *patch.Section, n *node) error {
-	from := place{path: n.path, node: n}
-	to, err := p.locate(ctx, s.MoveTo, false)
-	if errors.Is(err, backend.ErrNotDir) && to.node == n { // into a directory that takes the file's name
-		p.remove(n)
-		to, err = p.locate(ctx, s.MoveTo, false)
-	}
-	if err != nil {
-		return atDestination(s, err)
-	}
-	if to.node == n {
-		spelling := path.Base(p.absolute(s.MoveTo))
-		if spelling == path.Base(n.path) || spelling == path.Base(p.absolute(s.Path)) {
-			return nil // P11
-		}
-		to = place{path: path.Join(path.Dir(n.path), spelling)} // P12
-	}
-	if err := p.permitEntry(ctx, from); err != nil {
-		return err
-	}
-	arrived := n
-	if to.node != nil {
-		arrived, err = p.replace(ctx, s, n, to)
-	} else if err = p.permitEntry(ctx, to); err == nil {
-		p.put(n, to)
-	}
-	if err != nil {
-		return atDestination(s, err)
-	}
-	p.moved[n] = arrived
-	report := n.report
-	if report.From == "" && report.Action == Modified {
-		report.From = report.Path
-	}
-	report.Path = path.Clean(s.MoveTo)
-	n.report, arrived.report, arrived.line = nil, report, s.Line
-	return nil
-}
-
-// replace moves n onto another entry (P13, P14), and returns the one that is
-// there afterwards.
-func (p *planner) replace(ctx context.Context, s *patch.Section, n *node, to place) (*node, error) {
-	old := to.node
-	if !p.config.overwrite {
-		return nil, refuse(KindExists, fs.ErrExist, "a %s exists there already%s. Choose another name, or delete it first to replace it.",
-			old.kind, p.storedAs(old, s.MoveTo))
-	}
-	if n.kind == backend.File && old.kind == backend.File {
-		if old.body != n.body {
-			if err := p.permitWrite(ctx, old); err != nil {
-				return nil, err
-			}
-			old.body.source = n.body.source
-			old.body.setMode(s.Mode)
-			p.edits = append(p.edits, edit{section: s, body: old.body, copyOf: n.body})
-		}
-		p.remove(n)
-		return old, nil
-	}
-	if n.kind == backend.Symlink && p.leadsTo(ctx, n, old) {
-		p.remove(n)
-		return old, nil
-	}
-	if err := p.permitEntry(ctx, to); err != nil {
-		return nil, err
-	}
-	p.remove(old)
-	old.report = nil
-	p.put(n, to)
-	return n, nil
-}
-
-// leadsTo reports whether following link, step by step, passes target. If it
-// does, putting the link in target's place would leave a loop and no file.
-func (p *planner) leadsTo(ctx context.Context, link, target *node) bool {
-	var passed []*node
-	for link != nil && link.kind == backend.Symlink && !slices.Contains(passed, link) {
-		passed = append(passed, link)
-		name := link.seen.Target
-		if !path.IsAbs(name) {
-			name = path.Dir(link.path) + "/" + name
-		}
-		next, err := p.resolve(ctx, name, false)
-		if _, refused := errors.AsType[*refusal](err); err != nil {
-			if !refused { // a probe that fails is never "different" (P5)
-				p.problems = append(p.problems, asProblem(err))
-			}
-			return false
-		}
-		if link = next.node; link == target {
-			return true
-		}
-	}
-	return false
-}
-
-func atDestination(s *patch.Section, err error) error {
-	problem := asProblem(err)
-	problem.Detail = "cannot move it to " + shown(s.MoveTo) + ": " + problem.Detail
-	return &refusal{problem}
 }
 
 func (p *planner) permitWrite(ctx context.Context, n *node) error {
@@ -288,4 +185,6 @@ func (p *planner) storedAs(n *node, written string) string {
 	return " (as " + shown(path.Base(n.path)) + ", which this disk takes for the same name)"
 }
 
-func (n *node) record(s *patch.Section, report Change) { n.report, n.line = &report, s.Line }
+func (n *node) record(s *patch.Section, report Change) {
+	n.report, n.line, n.written = &report, s.Line, cmp.Or(n.written, report.Path)
+}

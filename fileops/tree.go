@@ -3,12 +3,10 @@ package fileops
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"path"
 	"strings"
 
 	"github.com/workhold-go/workhold/backend"
-	"github.com/workhold-go/workhold/fileops/patch"
 	"github.com/workhold-go/workhold/internal/lookup"
 )
 
@@ -21,17 +19,23 @@ type tree struct {
 
 	// at holds each path that has been looked at or changed; nil is nothing there.
 	at map[string]*node
-	// arrivals holds the nodes that came to a path, by that path's foldKey.
-	arrivals map[string][]*node
+	// arrivals holds the nodes that have come to their path, by its foldKey.
+	arrivals map[string]map[*node]bool
 	// emptied holds the paths that a node has left.
 	emptied map[string]bool
 	// folding holds the directories that are known to fold names.
 	folding map[string]bool
-	bodies  map[[2]uint64]*body // by device and inode, for hard links
+	bodies  map[fileID]*body // of files with several links
 	nodes   []*node
 	// absent are the paths at which the backend found nothing.
 	absent []string
+	// readOnlyFiles maps the files under read-only paths to those paths, once needed.
+	readOnlyFiles map[fileID]string
 }
+
+type fileID struct{ device, inode uint64 }
+
+func idOf(e backend.Entry) fileID { return fileID{e.Device, e.Inode} }
 
 // node is one entry, followed through the patch.
 type node struct {
@@ -44,6 +48,8 @@ type node struct {
 	// report is nil until a section is about this node, and line is that section's.
 	report *Change
 	line   int
+	// written is what the first such section called it.
+	written string
 }
 
 // place is where a path as written leads.
@@ -57,108 +63,9 @@ type place struct {
 func newTree(session backend.Session) *tree {
 	return &tree{
 		view: lookup.New(session), info: session.Info(),
-		at: map[string]*node{}, arrivals: map[string][]*node{}, emptied: map[string]bool{},
-		folding: map[string]bool{}, bodies: map[[2]uint64]*body{},
+		at: map[string]*node{}, arrivals: map[string]map[*node]bool{}, emptied: map[string]bool{},
+		folding: map[string]bool{}, bodies: map[fileID]*body{},
 	}
-}
-
-// absolute resolves "." and ".." as text (P4).
-func (t *tree) absolute(written string) string {
-	if path.IsAbs(written) {
-		return path.Clean(written)
-	}
-	return path.Join(t.info.Root, written)
-}
-
-// grantOf returns the first grant that holds name, or "".
-func (t *tree) grantOf(name string) string {
-	for _, grant := range t.info.Grants {
-		if lookup.Within(grant, name) {
-			return grant
-		}
-	}
-	return ""
-}
-
-// prefetch asks in one round trip for all that the sections name.
-func (t *tree) prefetch(ctx context.Context, sections []patch.Section, maxPath int) error {
-	names := append([]string{t.info.Root}, t.info.ReadOnly...)
-	for _, s := range sections {
-		for _, written := range [...]string{s.Path, s.MoveTo} {
-			if t.checkWritten(written, maxPath) == nil {
-				names = append(names, t.absolute(written))
-			}
-		}
-	}
-	return t.view.Prefetch(ctx, func(name string) bool { return t.grantOf(name) == name }, names...)
-}
-
-// start returns where the walk of an absolute path begins, and what is left of
-// it. Grants were resolved when the session opened.
-func (t *tree) start(name string) (dir string, rest []string) {
-	if dir = t.grantOf(name); dir == "" {
-		dir = "/"
-	}
-	return dir, components(name[len(dir):])
-}
-
-func components(name string) []string {
-	return strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
-}
-
-// resolve walks an absolute path. Symlinks are followed, the last one only if
-// follow is set.
-func (t *tree) resolve(ctx context.Context, name string, follow bool) (place, error) {
-	dir, todo := t.start(name)
-	// The first linked components of todo come from the text of a symlink.
-	for links, linked := 0, 0; len(todo) > 0; {
-		part, inLink := todo[0], linked > 0
-		if todo, linked = todo[1:], max(0, linked-1); part == "." || part == ".." {
-			dir = path.Join(dir, part)
-			continue
-		}
-		here := path.Join(dir, part)
-		if isGit(part) && t.grantOf(dir) != "" {
-			return place{}, errInGit()
-		}
-		n, err := t.child(ctx, dir, part)
-		switch {
-		case t.grantOf(here) == "" && (err != nil || n == nil || (n.kind != backend.Dir && n.kind != backend.Symlink)):
-			return place{}, t.errOutside() // say nothing of what is out there
-		case err != nil:
-			return place{}, err
-		case n == nil && inLink:
-			return place{}, refuse(KindNotFound, fs.ErrNotExist,
-				"a symlink on the way leads to %s, which does not exist. Name the real file instead.", t.show(here))
-		case n == nil:
-			return missingPlace(here, todo), nil
-		case n.kind == backend.Symlink && (follow || len(todo) > 0):
-			if links++; links > lookup.MaxLinks {
-				return place{}, refuse(KindBadPath, lookup.ErrLoop, "its symlinks form a loop. Name the real file instead.")
-			}
-			target := components(n.seen.Target)
-			if path.IsAbs(n.seen.Target) {
-				dir, target = t.start(n.seen.Target)
-			}
-			todo, linked = append(target, todo...), linked+len(target)
-		case len(todo) == 0:
-			return place{path: n.path, node: n}, nil
-		case n.kind != backend.Dir:
-			return place{node: n}, refuse(KindBadPath, backend.ErrNotDir,
-				"%s is a %s, so nothing can be inside it. Choose another path, or delete it first.", t.show(n.path), n.kind)
-		default:
-			dir = n.path
-		}
-	}
-	return place{path: dir, node: &node{kind: backend.Dir, origin: dir, path: dir}}, nil
-}
-
-func missingPlace(name string, rest []string) place {
-	p := place{path: name}
-	for _, part := range rest {
-		p.missing, p.path = append(p.missing, p.path), path.Join(p.path, part)
-	}
-	return p
 }
 
 // child returns what the name reaches in dir, under whatever spelling.
@@ -174,14 +81,13 @@ func (t *tree) child(ctx context.Context, dir, name string) (*node, error) {
 	if n != nil {
 		return n, nil
 	}
-	// An earlier section may have put something here under another spelling.
-	for _, n := range t.arrivals[foldKey(here)] {
-		if n.path == "" || path.Dir(n.path) != dir || lookup.Fold(path.Base(n.path)) != lookup.Fold(name) {
-			continue
-		}
-		// Only case can be probed for. Where other names collide, commit refuses (P6).
-		if strings.EqualFold(path.Base(n.path), name) && t.folds(ctx, dir) {
-			return n, nil
+	// An earlier section may have put something here under another spelling. Only
+	// case can be probed for; where other names collide, commit refuses (P6).
+	if alike := t.arrivals[foldKey(here)]; len(alike) > 0 && t.folds(ctx, dir) {
+		for n := range alike {
+			if strings.EqualFold(path.Base(n.path), name) {
+				return n, nil
+			}
 		}
 	}
 	return nil, nil
@@ -231,9 +137,6 @@ func (t *tree) load(ctx context.Context, name string) (*node, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if isGit(stored) {
-			return nil, errInGit()
-		}
 		t.folding[path.Dir(name)] = true
 		name = path.Join(path.Dir(name), stored)
 		if n, known := t.at[name]; known {
@@ -253,7 +156,7 @@ func (t *tree) load(ctx context.Context, name string) (*node, error) {
 
 // bodyOf gives hard links one body, so that an edit through one shows in all.
 func (t *tree) bodyOf(n *node) *body {
-	id := [2]uint64{n.seen.Device, n.seen.Inode}
+	id := idOf(n.seen)
 	b := t.bodies[id]
 	if b == nil {
 		b = newBody(&original{path: n.origin, seen: n.seen})
@@ -267,6 +170,7 @@ func (t *tree) bodyOf(n *node) *body {
 
 func (t *tree) remove(n *node) {
 	t.at[n.path], t.emptied[n.path] = nil, true
+	delete(t.arrivals[foldKey(n.path)], n)
 	n.path = ""
 }
 
@@ -279,7 +183,11 @@ func (t *tree) put(n *node, p place) {
 		t.remove(n)
 	}
 	n.path, t.at[p.path] = p.path, n
-	t.arrivals[foldKey(p.path)] = append(t.arrivals[foldKey(p.path)], n)
+	key := foldKey(p.path)
+	if t.arrivals[key] == nil {
+		t.arrivals[key] = map[*node]bool{}
+	}
+	t.arrivals[key][n] = true
 }
 
 func (t *tree) create(kind backend.Kind, p place) *node {

@@ -66,6 +66,9 @@ type Request struct {
 	Changes []Change
 	// Checks are OpCheck operations that must hold before anything is staged.
 	Checks []backend.Op
+	// Survivors are files that must still be there after the last step. Under
+	// two names of one entry, removing the one would take the other along.
+	Survivors []string
 	// Vacant are paths at which nothing should be afterwards, such as the source
 	// of a move. They ride on the last round trip and are answered in Result.
 	Vacant []string

@@ -31,9 +31,12 @@ func (tx *Tx) Commit(ctx context.Context, req Request) (Result, error) {
 			return Result{}, &Error{Change: i, Path: cmp.Or(c.To, c.From), Err: c.validate(info)}
 		}
 	}
-	if at, err := e.store.find(); err != nil || at != noJournal {
-		return Result{}, cmp.Or(err, ErrPending) // an earlier Commit under this lock left it
+	if tx.used {
+		if at, err := e.store.find(); err != nil || at != noJournal {
+			return Result{}, cmp.Or(err, ErrPending)
+		}
 	}
+	tx.used = true
 	req.Changes = slices.Clone(req.Changes)
 	t := &attempt{Engine: e, req: req, useExchange: info.Features.Exchange && info.Features.NoReplace}
 	for {

@@ -55,6 +55,9 @@ func compile(req Request, useExchange, sync bool) *program {
 	c.swapDirs()
 	c.putIn()
 	c.setMeta()
+	for _, name := range req.Survivors {
+		c.checkHash(-1, name, name, backend.Hash{})
+	}
 	if !c.atomic(useExchange) { // else the one sync follows the clean-up
 		c.syncAll(touched(c.steps))
 	}
@@ -182,15 +185,24 @@ func (c *compiler) stageAll() {
 }
 
 func (c *compiler) writeInPlace() {
+	// A source could change under the write, even by an earlier one of these, so
+	// each is first copied and checked. Its directory is known to be writable.
+	copies := map[int]string{}
+	for i, ch := range c.each(func(ch *Change) bool { return ch.InPlace && ch.Content == nil }) {
+		copies[i] = c.stagingName(ch.CopyOf)
+		c.take(i, step{Do: doStage, Path: text(ch.CopyOf), Temp: text(copies[i])},
+			backend.Op{Kind: backend.OpCreate, Path: copies[i], From: ch.CopyOf, Perm: 0o600})
+		c.checkHash(i, ch.CopyOf, copies[i], ch.NewHash)
+	}
 	var files []string
 	for i, ch := range c.each(func(ch *Change) bool { return ch.InPlace }) {
 		old := mark{Kind: backend.File, Hash: digest(ch.OldHash), Inode: ch.Seen.Inode}
 		expect := ch.expect()
 		expect.Hash = ch.OldHash
 		c.take(i, step{Do: doWrite, Path: text(ch.From), Old: old, New: ch.finalMark()},
-			backend.Op{Kind: backend.OpOverwrite, Path: ch.From, Expect: expect, Content: ch.Content, From: ch.CopyOf})
-		if ch.Content == nil {
-			c.checkHash(i, ch.CopyOf, ch.From, ch.NewHash)
+			backend.Op{Kind: backend.OpOverwrite, Path: ch.From, Expect: expect, Content: ch.Content, From: copies[i]})
+		if copies[i] != "" {
+			c.emit(i, ch.CopyOf, backend.Op{Kind: backend.OpRemove, Path: copies[i], Expect: backend.Expect{Kind: backend.File}})
 		}
 		files = append(files, ch.From)
 	}

@@ -39,6 +39,7 @@ type Engine struct {
 // Open checks where the state lies (S2 to S6). It writes nothing.
 func Open(ctx context.Context, session backend.Session, cfg Config) (*Engine, error) {
 	info := session.Info()
+	cfg.State.NoSync = cfg.NoSync
 	state, err := statedir.Open(ctx, cfg.State, info.Location, info.HostDirs)
 	if err != nil {
 		return nil, err
@@ -56,6 +57,7 @@ type Tx struct {
 
 	engine *Engine
 	unlock func() error
+	used   bool // by a Commit, which may have left a journal
 }
 
 // Lock checks the state's placement again (S7), waits for the workspace's lock,

@@ -94,9 +94,10 @@ func (u *undoer) undoWrite(ctx context.Context, s numbered, at sighting) error {
 
 	// A torn write looks like another writer's, unless ours is known to have ended.
 	ended := u.swapping || (u.certain && s.n != u.torn)
+	same := at.hash != backend.Hash{} && at.Inode == s.Old.Inode
 	switch {
-	case at.is(s.New), at.hash != backend.Hash{} && s.n == u.torn:
-	case at.hash == backend.Hash{}, at.Inode != s.Old.Inode, ended:
+	case same && (at.is(s.New) || s.n == u.torn):
+	case !same, ended:
 		content, _ := open()
 		saved, _, err := u.store.save(u.journal.ID, s.Path, content)
 		if err == nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"syscall"
 
 	"github.com/workhold-go/workhold/backend"
 )
@@ -29,7 +30,7 @@ func observe(ctx context.Context, session backend.Session, names, hashed []strin
 		return nil, err
 	}
 	for i, entry := range entries {
-		if errors.Is(entry.Err, backend.ErrSymlink) {
+		if errors.Is(entry.Err, backend.ErrSymlink) || errors.Is(entry.Err, syscall.ENAMETOOLONG) {
 			entry = backend.Entry{}
 		} else if entry.Err != nil {
 			return nil, entry.Err

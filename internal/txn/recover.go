@@ -101,13 +101,13 @@ func (e *Engine) recover(ctx context.Context) (Recovery, error) {
 		}
 		if err != nil {
 			return report, errors.Join(fmt.Errorf("%w: an earlier one was interrupted, and recovering from that failed; "+
-				"mend the cause and recover again: %w", backend.ErrIncomplete, err), Recovery{Kept: report.Kept}.error())
+				"mend the cause and recover again, or settle its journal %s by hand: %w", backend.ErrIncomplete, quoted(e.store.file(at)), err), Recovery{Kept: report.Kept}.error())
 		}
 	}
 }
 
 func (e *Engine) settle(ctx context.Context, at phase, j *journal, report *Recovery) (err error) {
-	if !covers(e.session.Info(), j) {
+	if !covers(e.session.Info(), j, nil) {
 		session, openErr := reopen(ctx, e.session, j)
 		if openErr != nil {
 			return openErr
@@ -128,7 +128,7 @@ func (e *Engine) settle(ctx context.Context, at phase, j *journal, report *Recov
 		}
 	case atomic:
 		var over bool
-		if outcome, over, err = e.atomicOutcome(ctx, j); over || err != nil {
+		if outcome, over, err = e.atomicOutcome(ctx, j, report); over || err != nil {
 			break
 		}
 		fallthrough
@@ -147,7 +147,7 @@ func (e *Engine) settle(ctx context.Context, at phase, j *journal, report *Recov
 // atomicOutcome reports whether a one-rename change is over, having no staging
 // name left. Its journal can outlive a power cut though the change was
 // acknowledged, so it must not be undone then.
-func (e *Engine) atomicOutcome(ctx context.Context, j *journal) (outcome Outcome, over bool, err error) {
+func (e *Engine) atomicOutcome(ctx context.Context, j *journal, report *Recovery) (outcome Outcome, over bool, err error) {
 	if len(j.Steps) == 0 {
 		return Undone, true, nil
 	}
@@ -157,10 +157,13 @@ func (e *Engine) atomicOutcome(ctx context.Context, j *journal) (outcome Outcome
 	if err != nil || seen[temp].present() {
 		return Undone, false, err
 	}
-	if seen[name].is(last.New) {
-		return Finished, true, nil
+	if seen[name].is(last.Old) {
+		return Undone, true, nil
 	}
-	return Undone, true, nil
+	if !seen[name].is(last.New) {
+		report.Kept = append(report.Kept, Kept{Path: name, Reason: "someone else has changed it, so look whether it holds the interrupted change"})
+	}
+	return Finished, true, nil
 }
 
 // finish does whatever is left of the clean-up after a commit.
@@ -215,28 +218,4 @@ func fence(ctx context.Context, session backend.Session, j *journal) error {
 		return fencer.Fence(ctx, string(j.Worker))
 	}
 	return nil
-}
-
-// covers reports whether a session may take the journal's steps, as its user.
-func covers(info backend.Info, j *journal) bool {
-	return info.User.UID == j.UID && info.User.GID == j.GID && !slices.ContainsFunc(j.Steps, func(s step) bool {
-		return info.CheckWrite(string(s.Path)) != nil || (s.Temp != "" && info.CheckWrite(string(s.Temp)) != nil)
-	})
-}
-
-func reopen(ctx context.Context, session backend.Session, j *journal) (backend.Session, error) {
-	err := errors.ErrUnsupported
-	if reopener, ok := session.(backend.Reopener); ok {
-		opts := []backend.Option{backend.WithGrants(convert[string](j.Grants[1:])...), backend.WithReadOnly(convert[string](j.ReadOnly)...)}
-		if j.Bound {
-			opts = append(opts, backend.WithUser(j.UID, j.GID))
-		}
-		if session, err = reopener.Reopen(ctx, opts...); err == nil {
-			if covers(session.Info(), j) {
-				return session, nil
-			}
-			err = errors.Join(fs.ErrPermission, session.Close())
-		}
-	}
-	return nil, fmt.Errorf("it ran as user %d:%d with the grants %q, and recovery needs a session with the same: %w", j.UID, j.GID, j.Grants, err)
 }

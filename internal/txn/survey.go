@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/lookup"
 )
 
 // survey finds how far a crashed transaction got. Until every original has
@@ -21,6 +22,7 @@ func (u *undoer) survey(ctx context.Context) error {
 	for _, s := range puts {
 		destination[s.Temp] = seen[s.path]
 	}
+	emptied := map[string]bool{}
 	for _, do := range []action{doExchange, doTake} {
 		steps, seen, err := u.look(ctx, do)
 		if err != nil {
@@ -30,10 +32,17 @@ func (u *undoer) survey(ctx context.Context) error {
 			at, temp := seen[s.path], seen[s.temp]
 			aside := temp.present()
 			if do == doExchange {
-				aside = aside && !temp.is(s.New) && !at.is(s.Old)
+				aside = temp.is(s.Old) || (aside && !temp.is(s.New) && !at.is(s.Old))
 			}
 			u.swapping = u.swapping || aside
 			u.arriving = u.arriving && (aside || (s.Moved && hasMoved(s.Old, at, destination[s.Temp])))
+			emptied[lookup.Fold(s.path)] = true
+		}
+	}
+	// Someone has removed a staging name, or made one of the new files by hand.
+	for _, s := range puts {
+		if !u.arriving && seen[s.path].is(s.New) && !seen[s.temp].present() && !emptied[lookup.Fold(s.path)] {
+			_ = u.leave(s, "it may be the interrupted change's or someone else's, so it was left as it is")
 		}
 	}
 	return nil

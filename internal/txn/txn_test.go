@@ -183,6 +183,7 @@ func TestAVersion1JournalIsRecovered(t *testing.T) {
 		case s.Do == doPut && s.Moved:
 			check(t, os.Chtimes(string(s.Path), s.New.modTime(), s.New.modTime()))
 		case s.Do == doWrite:
+			s.Old.Inode = b.remove(name).Seen.Inode
 			backup, err := os.ReadFile(fmt.Sprint("testdata/v1/journal.began.", n))
 			check(t, errors.Join(err, os.WriteFile(e.store.backup(n, true), backup, 0o600)))
 		}
