@@ -127,6 +127,10 @@ func TestS24_CreateKilledAtEveryStep(t *testing.T) {
 			}
 			killed = s.killed("create", "", at)
 			s.verify()
+			if at%2 == 0 {
+				s.gc()
+				equal(t, "S27: debris", nil, s.stored("*.tmp"))
+			}
 			id := s.create().ID // S26: no lock is left held
 			s.verify()
 			s.remove("added", "edited")

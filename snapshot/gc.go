@@ -141,6 +141,9 @@ func (v *view) collect(ctx context.Context, kept []catalog.Snapshot, result *Col
 			return fmt.Errorf("nothing was freed, because snapshot %s cannot be read; delete it first: %w", snapshot.ID, err)
 		}
 	}
+	if err := v.dir.RemoveUnfinished(); err != nil {
+		return err
+	}
 	scanned, err := cache.Open(v.dir, v.catalog.State)
 	if err != nil {
 		return err

@@ -254,6 +254,19 @@ func TestS16_ACaseOnlyRenameIsUndone(t *testing.T) {
 	})
 }
 
+func TestS16_ATreeDeeperThanAPathCanBe(t *testing.T) {
+	s := newSpace(t, local, tree{"a": {}})
+	id := s.create().ID
+	root, err := os.OpenRoot(s.dir)
+	check(t, err)
+	defer root.Close()
+	deep := strings.Repeat(strings.Repeat("d", 99)+"/", 50)
+	check(t, errors.Join(root.MkdirAll(deep, 0o755), root.WriteFile(deep+"f", []byte("deep"), 0o644)))
+	safety := s.restore(id)
+	s.wantTree(tree{"a": {}})
+	equal(t, "the safety snapshot", "deep", s.files(safety.ID)[deep+"f"])
+}
+
 func TestS17_Paths(t *testing.T) {
 	s := newSpace(t, local, tree{".gitignore": {Text: "out/"}, "out/x": {}, "*": {Text: "1"}, "a": {Text: "1"}, "d/e/f": {Text: "1"}, "d/g": {Text: "1"}, "k/x": {}, "ab": {Text: "1"}})
 	id := s.create().ID

@@ -265,5 +265,6 @@ func (b Block) Sources() Sources {
 		return Sources{}
 	}
 	f := disk.Fields{Rest: b[le.Uint32(b[12:]):]}
-	return Sources{inPlace(f.Counted()), Repo{inPlace(f.Counted()), inPlace(f.Counted()), inPlace(f.Counted()), f.U64()}}
+	// The paths are copied, since an error may hold one after the file is unmapped.
+	return Sources{inPlace(f.Counted()), Repo{string(f.Counted()), string(f.Counted()), inPlace(f.Counted()), f.U64()}}
 }

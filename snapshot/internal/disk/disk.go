@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 
 	"github.com/workhold-go/workhold/backend"
@@ -30,8 +31,8 @@ const (
 	StepRemove   Step = "remove"
 )
 
-// TempSuffix ends the name of a file that Replace has not finished.
-const TempSuffix = ".tmp"
+// tempSuffix ends the name of a file that Replace has not finished.
+const tempSuffix = ".tmp"
 
 // Dir is a store's directory. Names are slash-separated and relative to it.
 type Dir struct {
@@ -111,7 +112,7 @@ func (d *Dir) SyncDir(name string) error {
 // Replace gives name new content in one rename. If durable, that survives a
 // power cut. Only the holder of the workspace's lock may call it.
 func (d *Dir) Replace(name string, durable bool, write func(io.Writer) error) error {
-	temp := name + TempSuffix
+	temp := name + tempSuffix
 	f, err := d.Create(temp)
 	if err != nil {
 		return err
@@ -133,6 +134,17 @@ func (d *Dir) Replace(name string, durable bool, write func(io.Writer) error) er
 		return d.SyncDir(filepath.Dir(name))
 	}
 	return nil
+}
+
+// RemoveUnfinished removes what a crash left of a Replace, at the top level.
+func (d *Dir) RemoveUnfinished() error {
+	names, err := d.Names(".")
+	for _, name := range names {
+		if strings.HasSuffix(name, tempSuffix) {
+			err = errors.Join(err, d.Remove(name))
+		}
+	}
+	return err
 }
 
 // File is a store's file, open for writing.

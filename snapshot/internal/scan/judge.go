@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
+	"sort"
 	"strings"
 	"sync/atomic"
 
@@ -102,7 +102,7 @@ func (c *cursor) find(name string) *cache.Entry {
 }
 
 func find(entries []cache.Entry, name string) *cache.Entry {
-	if i, ok := slices.BinarySearchFunc(entries, name, func(e cache.Entry, name string) int { return strings.Compare(e.Name, name) }); ok {
+	if i, ok := sort.Find(len(entries), func(i int) int { return strings.Compare(name, entries[i].Name) }); ok {
 		return &entries[i]
 	}
 	return &noEntry
@@ -278,7 +278,7 @@ func (w *worker) checkMarker(d *dir) error {
 	}
 	// A copy or a link can match the marker, but not its directory too.
 	if ours[1].Kind == backend.File && ours[0].Inode == d.self.Inode && ours[1].Inode == marker.Inode &&
-		ours[1].ChangeTime.UnixNano() == marker.ChangeTime {
+		statOf(ours[1]).ModTime == marker.ModTime {
 		return fmt.Errorf("%w: the state root %s is %s in the workspace; choose a state root outside that directory",
 			backend.ErrStatePlacement, quote.Text(w.StateRoot), quote.Text(w.abs(d, "")))
 	}

@@ -203,11 +203,12 @@ func (w *localWorker) list(d *dir) error {
 			e.Stat, e.Target = was.Stat, was.Target
 			continue
 		}
-		if err := w.examine(d, e, was); errors.Is(err, fs.ErrNotExist) {
+		if err := w.examine(d, e, was); err != nil {
+			if !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
 			w.now = w.now[:len(w.now)-1]
 			d.self.Flags |= cache.Racy // so its names are not trusted
-		} else if err != nil {
-			return err
 		}
 	}
 	return nil
@@ -235,14 +236,12 @@ func (w *localWorker) readNames(fd int) error {
 
 func (w *localWorker) examine(d *dir, e, was *cache.Entry) error {
 	device, err := w.stat.at(d.handle.fd, e.Name, &e.Stat)
-	if errors.Is(err, fs.ErrPermission) {
-		// Either the directory cannot be searched, or this is another user's mount.
-		if _, dirErr := w.stat.at(d.handle.fd, ".", new(cache.Stat)); dirErr == nil {
+	if err != nil {
+		// If the directory itself can be searched, this is another user's mount.
+		if _, dirErr := w.stat.at(d.handle.fd, ".", new(cache.Stat)); dirErr == nil && errors.Is(err, fs.ErrPermission) {
 			e.Kind, e.Gap = backend.Special, object.GapDenied
 			return nil
 		}
-	}
-	if err != nil {
 		return err
 	}
 	// An overlay gives files the device of their layer, so that counts only for

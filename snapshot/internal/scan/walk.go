@@ -2,6 +2,7 @@ package scan
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/workhold-go/workhold/backend"
@@ -25,6 +26,8 @@ func (r *remote) walk(d *dir) error {
 	if err != nil {
 		return err
 	}
+	// A backend may have room for only the first, and large ones lie high up.
+	slices.SortStableFunc(prune, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 
 	prefix := strings.TrimSuffix(r.root, "/") + "/"
 	now, err := r.walker.Walk(r.ctx, start, prune, func(name string, e backend.Entry) error {
