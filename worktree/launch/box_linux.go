@@ -112,12 +112,12 @@ func (b *box) startKeeper(self string) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	defer theirs.Close()
+	defer theirs.Close() //nolint:errcheck // closing it can lose nothing
 	lifeline, theirLifeline, err := socketPair()
 	if err != nil {
 		return 0, errors.Join(err, ours.Close())
 	}
-	defer theirLifeline.Close()
+	defer theirLifeline.Close() //nolint:errcheck // closing it can lose nothing
 
 	keeper := exec.Command(self, roleKeeper, b.snapshotPath())
 	keeper.Dir = "/"
@@ -179,11 +179,11 @@ func (b *box) attest(c confinement, keeper int) error {
 	return b.channel.SetReadDeadline(time.Time{})
 }
 
-// exitStatus is a confined step's failure.
-type exitStatus int
+// exitError is a confined step's failure.
+type exitError int
 
-func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
-func (s exitStatus) ExitCode() int { return int(s) }
+func (s exitError) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+func (s exitError) ExitCode() int { return int(s) }
 
 // run is a worktree.RunFunc.
 func (b *box) run(cmd *exec.Cmd) error {
@@ -197,7 +197,7 @@ func (b *box) run(cmd *exec.Cmd) error {
 	if err != nil {
 		err = fmt.Errorf("the sandbox ended: %w", err)
 	} else if answer.Status != 0 {
-		err = exitStatus(answer.Status)
+		err = exitError(answer.Status)
 	}
 	return errors.Join(err, s.close())
 }

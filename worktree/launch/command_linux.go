@@ -33,6 +33,10 @@ func (s *snapshot) bubblewrapArgs() []string {
 	for _, g := range s.Launch.Grants {
 		switch {
 		case g == grant{Path: "/proc", Dir: true} || slices.Contains(devices(), g.Path):
+		case slices.Contains([]string{"/dev/pts", "/dev/ptmx", "/dev/pts/ptmx"}, g.Path):
+			// --dev gives the sandbox terminals of its own.
+		case within("/dev/pts", g.Path):
+			args = append(args, "--dev-bind", g.Path, "/dev/console") // where ttyname finds it
 		case !g.Write:
 			args = append(args, "--ro-bind", g.Path, g.Path)
 		case within("/dev", g.Path):

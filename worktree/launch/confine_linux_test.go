@@ -85,7 +85,7 @@ func TestW22_W40_BaseFilterRunsConfinedAndCanStopTheLaunch(t *testing.T) {
 			git config filter.f.smudge "cat $ROOT/base/secret || echo confined"; git config filter.f.required true`)
 		b.run("cat a", "confined")
 		b.Sh("git config filter.f.smudge false")
-		b.refused("read-tree")
+		_ = b.refused("read-tree")
 	})
 }
 

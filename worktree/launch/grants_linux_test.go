@@ -132,7 +132,7 @@ func TestW14_DangerousGrants(t *testing.T) {
 		b.refusedGrant(c[0], c[1])
 	}
 	b.spec.AllowWrite = []string{self(t)}
-	b.refused("could replace")
+	_ = b.refused("could replace")
 
 	b.spec.AllowRead, b.spec.AllowWrite = []string{b.path("rw/link")}, []string{b.path("rw")}
 	b.refusedGrant("rw", "rw/link")

@@ -1,3 +1,4 @@
+//nolint:forbidigo // this code has a process of its own
 package launch
 
 import (
@@ -119,7 +120,7 @@ func serve(snapshotPath string) error {
 		}
 		status, err := req.perform(env.files)
 		if err != nil {
-			fmt.Fprintf(env.files[2], "workhold: %s\n", quote.Lines(err.Error()))
+			_, _ = fmt.Fprintf(env.files[2], "workhold: %s\n", quote.Lines(err.Error()))
 		}
 		if req.Exec {
 			os.Exit(status)

@@ -1,3 +1,4 @@
+//nolint:forbidigo // this code has a process of its own
 package launch
 
 import (
@@ -62,7 +63,7 @@ func startSandbox(snap *snapshot, snapshotPath string) (pid int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		defer seccomp.Close()
+		defer seccomp.Close() //nolint:errcheck // closing it can lose nothing
 		attr.Files = append(attr.Files, seccomp.Fd())
 	}
 	argv := snap.command(snapshotPath)
@@ -110,7 +111,7 @@ func reclaimTerminal(group int) {
 	if err != nil {
 		return
 	}
-	defer unix.Close(tty)
+	defer unix.Close(tty) //nolint:errcheck // closing it can lose nothing
 	holder, err := unix.IoctlGetUint32(tty, unix.TIOCGPGRP)
 	if err == nil && holder != 0 && errors.Is(unix.Kill(-int(holder), 0), unix.ESRCH) {
 		signal.Ignore(unix.SIGTTOU)

@@ -52,7 +52,7 @@ func enterLandlock(attr unix.LandlockRulesetAttr, grants []grant) error {
 	if errno != 0 {
 		return fmt.Errorf("landlock_create_ruleset: %w", errno)
 	}
-	defer unix.Close(int(ruleset))
+	defer unix.Close(int(ruleset)) //nolint:errcheck // closing it can lose nothing
 	for _, g := range grants {
 		rights := attr.Handled_access_fs &^ deviceRights
 		if !g.Write {
@@ -77,7 +77,7 @@ func addLandlockRule(ruleset uintptr, path string, rights uint64) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd)
+	defer unix.Close(fd) //nolint:errcheck // closing it can lose nothing
 	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}
 	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
 		return errno

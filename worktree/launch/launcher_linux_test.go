@@ -178,6 +178,14 @@ func (b *bed) onTerminal(args ...string) *terminal {
 	return &terminal{File: file, t: b.t}
 }
 
+func TestAgentCanBeGivenTerminalsOfItsOwn(t *testing.T) {
+	inSandboxes(t, func(t *testing.T, b *bed) {
+		testbed.Program(t, "script", "bsdutils")
+		b.spec.AllowWrite = []string{"/dev/pts", "/dev/ptmx"}
+		b.run("SHELL=/bin/sh script -qc 'test -t 1 && echo terminal' /dev/null", "terminal")
+	})
+}
+
 func TestW44_Terminal(t *testing.T) {
 	inSandboxes(t, func(t *testing.T, b *bed) {
 		const ctrlC = "\x03"
@@ -197,7 +205,7 @@ func TestW44_Terminal(t *testing.T) {
 		tty.expect("more\n", "again")
 		tty.expect(ctrlC, "status 130.")
 
-		tty = b.onTerminal("sh", "-c", "echo ready; exec sleep 600")
+		tty = b.onTerminal("sh", "-c", "tty && echo ready; exec sleep 600")
 		tty.expect("", "ready")
 		tty.expect(ctrlC, "status 130.")
 		b.CheckClean()

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"unsafe"
@@ -172,7 +173,7 @@ func (b *bed) expect(allowed, denied []string) {
 	b.t.Helper()
 	spec := b.spec
 	defer func() { b.spec = spec }()
-	all := append(allowed[:len(allowed):len(allowed)], denied...)
+	all := slices.Concat(allowed, denied)
 	b.spec.Command = append([]string{"sh", "-c", verdict + `shift; for each; do can "$each"; done`, "agent", b.Root}, all...)
 	result, out, err := b.try(b.t.Context(), "")
 	answers := strings.Fields(out)

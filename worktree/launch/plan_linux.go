@@ -113,7 +113,7 @@ func newPlan(ctx context.Context, spec *Spec, base worktree.Base) (*plan, error)
 		return nil, err
 	}
 	libs, _ := filepath.Glob("/lib*") // the pattern is well formed
-	system := append(libs, "/usr", "/bin", "/sbin", "/etc", "/proc", "/etc/resolv.conf")
+	system := append([]string{"/usr", "/bin", "/sbin", "/etc", "/proc", "/etc/resolv.conf"}, libs...)
 	if base.Git != "" {
 		p.findTrusted(ctx, "git")
 		git, links, err := p.admit(ctx, base.Git, false)
@@ -211,11 +211,11 @@ func (p *plan) addAround(ctx context.Context, g grant) error {
 	return err
 }
 
-// addTerminals lets /dev/stderr and the like be opened under Landlock, which
-// checks the terminal's own path. It grants no other terminal.
+// addTerminals grants the agent's own terminal, and no other, by its path.
+// Without that ttyname fails, and under Landlock /dev/stderr cannot be opened.
 func (p *plan) addTerminals(streams ...any) {
 	for _, stream := range streams {
-		if file, ok := stream.(*os.File); ok && p.sandbox == Landlock && isTerminal(file) {
+		if file, ok := stream.(*os.File); ok && p.sandbox != External && isTerminal(file) {
 			path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file.Fd())))
 			if err == nil && sameFile(file, path) {
 				p.add(grant{Path: path, Write: true}, nil)

@@ -237,14 +237,14 @@ func TestW27_NoBase(t *testing.T) {
 			t.Error(err)
 		}
 		b.spec.Dir = b.path("plain")
-		b.refused("must exist")
+		_ = b.refused("must exist")
 		b.Sh("mkdir ../plain ../broken; echo junk > ../broken/.git")
 		for _, b.spec.Repo = range []string{b.path("absent"), ""} {
 			b.expect([]string{"echo > file", "echo > $HOME/f", "echo > $TMPDIR/f"}, []string{"cat $R/base/a", "cat $HOME/../canary"})
 		}
 		b.Want("ls -A ../plain", "file")
 		b.spec.Repo = b.path("broken")
-		b.refused("invalid gitfile")
+		_ = b.refused("invalid gitfile")
 	})
 }
 

@@ -112,6 +112,6 @@ func (f filter) file() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer writer.Close()
+	defer writer.Close() //nolint:errcheck // closing it can lose nothing
 	return reader, binary.Write(writer, binary.NativeEndian, code)
 }

@@ -129,7 +129,7 @@ func loadSpec(file string) (Spec, error) {
 	if err != nil {
 		return Spec{}, err
 	}
-	defer f.Close()
+	defer f.Close() //nolint:errcheck // closing it can lose nothing
 	data, err := io.ReadAll(io.LimitReader(f, maxConfig+1))
 	if err != nil {
 		return Spec{}, err

@@ -122,6 +122,6 @@ func TestBadSpecIsRefused(t *testing.T) {
 	} {
 		b.spec = clean
 		change(&b.spec)
-		b.refused(words)
+		_ = b.refused(words)
 	}
 }

@@ -102,7 +102,7 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer file.Close() //nolint:errcheck // closing it can lose nothing
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ func Remove(path string) error {
 	} else if err != nil {
 		return err
 	}
-	defer parent.Close()
+	defer parent.Close() //nolint:errcheck // closing it can lose nothing
 	r := remover{spare: semaphore.NewWeighted(int64(2 * min(runtime.GOMAXPROCS(0), 8)))}
 	return r.entry(int(parent.Fd()), path)
 }
@@ -91,7 +91,7 @@ func enter(parent int, name string) (*os.File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	defer unix.Close(handle)
+	defer unix.Close(handle) //nolint:errcheck // closing it can lose nothing
 	var st unix.Stat_t
 	if err := unix.Fstat(handle, &st); err != nil {
 		return nil, err
