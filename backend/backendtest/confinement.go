@@ -19,6 +19,7 @@ func confinementCases() []testCase {
 		{"OutsideTheGrants", testOutsideGrants},
 		{"FurtherGrants", testFurtherGrants},
 		{"ReadOnly", testReadOnly},
+		{"LinksToAReadOnlyPath", testReadOnlyLinks},
 		{"Git", testGit},
 		{"SymlinkedParent", testSymlinkedParent},
 		{"DirectorySwappedForASymlink", testSwappedDirectory},
@@ -126,6 +127,18 @@ func testReadOnly(w *workspace) {
 		w.refuseChanges(w.path(name), backend.ErrProtected)
 	}
 	w.apply(w.create("vendored", ""), w.create("lock2", ""))
+}
+
+func testReadOnlyLinks(w *workspace) {
+	w = w.fresh().start()
+	w.write("v1/conf", "text")
+	w.symlink("stable", "v1")
+	w.symlink("current", "stable")
+	w.start(backend.WithReadOnly("current/conf"))
+	for _, name := range []string{"current", "stable", "v1/conf"} {
+		w.refuse(w.op(backend.OpRemove, name), backend.ErrProtected)
+	}
+	w.apply(w.create("v1/other", ""))
 }
 
 func testGit(w *workspace) {

@@ -52,7 +52,7 @@ func testResolvedAtOpen(w *workspace) {
 	if want := w.paths(".", "real/deep"); !slices.Equal(info.Grants, want) {
 		w.Errorf("Grants = %q, want %q", info.Grants, want)
 	}
-	want := w.paths("alias", "dangling", "nowhere", "real/deep/file", "real/deep/missing/tail", "real/up")
+	want := w.paths("alias", "dangling", "link", "nowhere", "real/deep/file", "real/deep/missing/tail", "real/up")
 	if got := slices.Sorted(slices.Values(info.ReadOnly)); !slices.Equal(got, want) {
 		w.Errorf("ReadOnly = %q, want %q", got, want)
 	}

@@ -11,6 +11,8 @@
 // goes. Linux 5.6 and later do that in one openat2; older kernels, sandboxes
 // that filter the call, and macOS open one component at a time.
 //
+// Every symlink on the way to a read-only path is read-only too.
+//
 // A session stays with the directory that it opened, even if that is renamed or
 // another takes its name. A grant inside the root or inside an earlier grant is
 // reached through that one.

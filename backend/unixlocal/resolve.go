@@ -20,10 +20,10 @@ const maxLinks = 40 // as in Linux
 
 // resolve follows the symlinks in name, which is relative to base or else to
 // the working directory, and gives each component its stored spelling. A missing
-// tail is kept. Entry differs from target if the last component is a symlink.
-func resolve(base, name string) (entry, target string, err error) {
+// tail is kept. Links are the resolved paths of the symlinks that it passed.
+func resolve(base, name string) (links []string, target string, err error) {
 	if name == "" || strings.Contains(name, "\x00") {
-		return "", "", fmt.Errorf("%w: the path is empty or holds a NUL", fs.ErrInvalid)
+		return nil, "", fmt.Errorf("%w: the path is empty or holds a NUL", fs.ErrInvalid)
 	}
 	target = "/"
 	switch {
@@ -32,37 +32,32 @@ func resolve(base, name string) (entry, target string, err error) {
 		target = base
 	default:
 		if base, err = unix.Getwd(); err != nil {
-			return "", "", err
+			return nil, "", err
 		}
 		name = base + "/" + name
 	}
 	// Not cleaned first: ".." after a symlink is the parent of its target.
 	todo := components(name)
-	for links := 0; len(todo) > 0; {
+	for len(todo) > 0 {
 		var found backend.Entry
 		if found, err = lookUp(target, todo[0]); err != nil {
-			return "", "", err
+			return nil, "", err
 		}
 		next := path.Join(target, found.Name)
-		if todo = todo[1:]; len(todo) == 0 && entry == "" {
-			entry = next
-		}
+		todo = todo[1:]
 		if found.Kind != backend.Symlink {
 			target = next
 			continue
 		}
-		if links++; links > maxLinks {
-			return "", "", &dualError{unix.ELOOP.Error(), backend.ErrSymlink, unix.ELOOP}
+		if links = append(links, next); len(links) > maxLinks {
+			return nil, "", &dualError{unix.ELOOP.Error(), backend.ErrSymlink, unix.ELOOP}
 		}
 		if path.IsAbs(found.Target) {
 			target = "/"
 		}
 		todo = append(components(found.Target), todo...)
 	}
-	if entry == "" {
-		entry = target
-	}
-	return entry, target, nil
+	return links, target, nil
 }
 
 func components(name string) []string {

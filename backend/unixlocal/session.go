@@ -83,11 +83,12 @@ func (s *Session) pin(dir string, cfg backend.Config) error {
 	}
 	s.info.HostDirs = s.info.Grants
 	for _, name := range cfg.ReadOnly {
-		entry, target, err := resolve(s.info.Root, name)
+		links, target, err := resolve(s.info.Root, name)
 		if err != nil {
 			return pathError("resolve read-only path", name, err)
 		}
-		for _, resolved := range []string{entry, target} {
+		// Replacing any link on the way would give the name other content.
+		for _, resolved := range append(links, target) {
 			if !slices.Contains(s.info.ReadOnly, resolved) {
 				s.info.ReadOnly = append(s.info.ReadOnly, resolved)
 			}

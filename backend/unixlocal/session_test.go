@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/workhold-go/workhold/backend"
@@ -164,6 +165,7 @@ func TestPathsLongerThanTheKernelTakes(t *testing.T) {
 		must(t, apply(t, session, backend.Op{Kind: backend.OpMkdir, Path: name, Perm: 0o755}))
 	}
 	must(t, apply(t, session, create(name+"/f", "text")))
+	wantErr(t, identify(t, session, name+"/"+strings.Repeat("n", 256)).Err, syscall.ENAMETOOLONG)
 	if entry := identify(t, session, name+"/f"); entry.Size != 4 {
 		t.Errorf("got %+v", entry)
 	}
