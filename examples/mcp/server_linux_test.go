@@ -1,0 +1,278 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/workhold-go/workhold/internal/testbed"
+)
+
+// The test binary is the server too.
+func TestMain(m *testing.M) {
+	if os.Getenv("WORKHOLD_TEST_MCP_SERVER") != "" {
+		main()
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func TestLocal(t *testing.T) {
+	dir := t.TempDir()
+	tour(t, connect(t, "-C", dir), shellIn(t, dir))
+}
+
+func TestShell(t *testing.T) {
+	dir := t.TempDir()
+	tour(t, connect(t, "-C", dir, "-backend", "shell", "sh"), shellIn(t, dir))
+}
+
+func TestIncus(t *testing.T) {
+	if !testbed.Inside(t, "with-incus") {
+		return
+	}
+	c := connect(t, "-C", "/workspace", "-backend", "incus", "-instance", "box")
+	tour(t, c, shellIn(t, "/workspace", "incus", "exec", "box", "--"))
+}
+
+// tour uses every tool, and looks at the files through sh, not through the server.
+func tour(t *testing.T, c client, sh func(script string) string) {
+	wantFiles := func(want string) {
+		t.Helper()
+		got := sh(`for f in $(find . -type f | sort); do echo $f $(stat -c %a $f) $(cat $f); done`)
+		if got != want {
+			t.Fatalf("the workspace has:\n%swant:\n%s", got, want)
+		}
+	}
+	const (
+		before = "./.git/HEAD 644 main\n./brew.sh 755 tea\n"
+		after  = "./.git/HEAD 644 main\n./bin/brew.sh 755 coffee\n./cups 644 2\n"
+		patch  = "*** Begin Patch\n*** Add File: cups\n+2\n*** Update File: brew.sh\n-tea\n+coffee\n*** End Patch"
+	)
+	sh(`umask 022; mkdir .git; echo main >.git/HEAD; echo tea >brew.sh; chmod 755 brew.sh`)
+	first := idIn(t, c.ok("checkpoint", args{"label": "first"}, `Not saved: ".git" (repository)`))
+	c.ok("apply_patch", args{"patch": patch, "dry_run": true}, "-tea\n+coffee\n")
+	wantFiles(before)
+
+	wrong := strings.Replace(patch, "-tea", "-cocoa", 1)
+	c.refused("apply_patch", args{"patch": wrong}, "brew.sh, hunk 1", "were not found", "No file was changed.")
+	c.refused("apply_patch", args{"patch": wrong, "dry_run": true}, "were not found")
+	c.refused("apply_patch", args{"dry_run": true}, "patch")
+	c.refused("move", args{"source": "brew.sh", "destination": "../brew.sh"}, "outside")
+	c.refused("move", args{"source": ".git/HEAD", "destination": "HEAD"}, ".git")
+	c.refused("rollback", args{"id": "0123"}, "0123", "list_checkpoints")
+	c.refused("rollback", args{"id": ""}, "list_checkpoints")
+	c.refused("diff", args{"from": "0123"}, "0123", "list_checkpoints")
+	wantFiles(before)
+
+	c.ok("apply_patch", args{"patch": patch}, "A cups\nM brew.sh\n")
+	c.refused("move", args{"source": "brew.sh", "destination": "cups"}, "cups", "exists")
+	c.ok("move", args{"source": "brew.sh", "destination": "bin/brew.sh"}, "M bin/brew.sh\n")
+	sh(`chmod 644 cups`) // whatever the umask was
+	wantFiles(after)
+	changes := c.ok("diff", args{"from": first}, "Changed paths: 3\n", `D "brew.sh"`, "+coffee\n")
+
+	safety := idIn(t, c.ok("rollback", args{"id": first}))
+	wantFiles(before)
+	c.ok("diff", args{"from": first}, "Changed paths: 0\n")
+	c.ok("diff", args{"from": first, "to": safety}, changes)
+	c.ok("list_checkpoints", nil, "Checkpoints: 2\n"+safety, first, `"first"`)
+	c.ok("rollback", args{"id": safety})
+	wantFiles(after)
+}
+
+func TestRepliesAreBounded(t *testing.T) {
+	dir := t.TempDir()
+	c := connect(t, "-C", dir)
+	id := idIn(t, c.ok("checkpoint", nil))
+	patch := "*** Begin Patch\n*** Add File: big\n" + strings.Repeat("+茶茶茶\n", 100_000) + "*** End Patch"
+	c.ok("apply_patch", args{"patch": patch, "dry_run": true}, cutNote)
+	c.ok("apply_patch", args{"patch": patch}, "A big\n")
+	shellIn(t, dir)(`printf 'caf\351\n' >a-latin1; echo z >z`)
+	c.ok("diff", args{"from": id}, "+caf?\n", `A "z"`, cutNote)
+
+	long := strings.Repeat("x", 1<<20)
+	c.refused("rollback", args{"id": long})
+	c.refused("checkpoint", args{"label": long})
+	c.refused("apply_patch", args{"patch": patch, "dry_run": long})
+}
+
+func TestOverlappingCallsLoseNothing(t *testing.T) {
+	dir := t.TempDir()
+	c := connect(t, "-C", dir)
+	var calls sync.WaitGroup
+	for i := range 4 {
+		calls.Go(func() {
+			c.ok("apply_patch", args{"patch": fmt.Sprintf("*** Begin Patch\n*** Add File: %d\n+%[1]d\n*** End Patch", i)})
+			c.ok("checkpoint", nil)
+		})
+	}
+	calls.Wait()
+	c.ok("list_checkpoints", nil, "Checkpoints: 4\n")
+	if got := shellIn(t, dir)("cat *"); got != "0\n1\n2\n3\n" {
+		t.Errorf("the files hold %q", got)
+	}
+}
+
+// SIGTERM leaves a whole tree at once, and SIGKILL once the next server has started.
+func TestSignalDuringAPatch(t *testing.T) {
+	const files = 500
+	patch := []byte("*** Begin Patch\n")
+	for i := range files {
+		patch = fmt.Appendf(patch, "*** Add File: %d\n+text\n", i)
+	}
+	patch = append(patch, "*** End Patch"...)
+
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		dir := t.TempDir()
+		flags := []string{"-C", dir, "-state", t.TempDir()}
+		count := func() int {
+			entries, _ := os.ReadDir(dir)
+			return len(entries)
+		}
+		cmd := server(t, flags...)
+		session := dial(t, cmd)
+		call, ended := context.WithCancel(t.Context())
+		go func() {
+			defer ended()
+			_, _ = session.CallTool(call, &mcp.CallToolParams{Name: "apply_patch", Arguments: args{"patch": string(patch)}})
+		}()
+		for count() == 0 && call.Err() == nil {
+			time.Sleep(time.Millisecond)
+		}
+		if err := cmd.Process.Signal(signal); err != nil {
+			t.Fatal(err)
+		}
+		<-call.Done()
+		session.Close()
+
+		if signal == syscall.SIGKILL {
+			connect(t, flags...).ok("apply_patch", args{"patch": "*** Begin Patch\n*** Add File: new\n*** End Patch", "dry_run": true})
+		}
+		if got := shellIn(t, dir)("ls -A | wc -l; ls -A | grep -c '^[0-9]*$' || :"); got != "0\n0\n" && got != fmt.Sprintf("%d\n%[1]d\n", files) {
+			t.Errorf("%v: the counts of all files and of the patch's are %q", signal, got)
+		}
+	}
+}
+
+func TestBadFlagsAreRefused(t *testing.T) {
+	dir := t.TempDir()
+	for _, test := range []struct {
+		want  string
+		flags []string
+	}{
+		{"with -C", nil},
+		{"choose local", []string{"-C", dir, "-backend", "ftp"}},
+		{"-backend shell", []string{"-C", dir, "sh"}},
+		{"-backend shell", []string{"-C", dir, "-backend", "shell"}},
+		{"-backend incus", []string{"-C", dir, "-instance", "box"}},
+		{"-backend incus", []string{"-C", dir, "-project", "agents"}},
+		{"unsafe state directory", []string{"-C", dir, "-state", filepath.Join(dir, "state")}},
+	} {
+		output, err := server(t, test.flags...).CombinedOutput()
+		if err == nil || !strings.Contains(string(output), test.want) {
+			t.Errorf("%q: got %v and %q, want a failure with %q", test.flags, err, output, test.want)
+		}
+	}
+}
+
+func server(t *testing.T, flags ...string) *exec.Cmd {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.Command(self, flags...)
+	cmd.Env = append(os.Environ(), "WORKHOLD_TEST_MCP_SERVER=1", "XDG_STATE_HOME="+t.TempDir())
+	return cmd
+}
+
+type args map[string]any
+
+type client struct {
+	t       *testing.T
+	session *mcp.ClientSession
+}
+
+func dial(t *testing.T, cmd *exec.Cmd) *mcp.ClientSession {
+	cmd.Stderr = t.Output()
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return session
+}
+
+func connect(t *testing.T, flags ...string) client {
+	session := dial(t, server(t, flags...))
+	t.Cleanup(func() {
+		if err := session.Close(); err != nil {
+			t.Errorf("the server did not end cleanly: %v", err)
+		}
+	})
+	return client{t, session}
+}
+
+func (c client) ok(tool string, a args, want ...string) string {
+	c.t.Helper()
+	return c.call(tool, a, false, want)
+}
+
+func (c client) refused(tool string, a args, want ...string) {
+	c.t.Helper()
+	c.call(tool, a, true, want)
+}
+
+func (c client) call(tool string, a args, isError bool, want []string) string {
+	c.t.Helper()
+	result, err := c.session.CallTool(c.t.Context(), &mcp.CallToolParams{Name: tool, Arguments: a})
+	if err != nil {
+		c.t.Errorf("%s: protocol error: %.500v", tool, err)
+		return ""
+	}
+	var text string
+	if content, ok := result.Content[0].(*mcp.TextContent); ok {
+		text = content.Text
+	}
+	c.t.Logf("%s: %.500s", tool, text)
+	if result.IsError != isError || len(text) > maxReply+len(cutNote) {
+		c.t.Errorf("%s: IsError is %v, with %d bytes", tool, result.IsError, len(text))
+	}
+	for _, part := range want {
+		if !strings.Contains(text, part) {
+			c.t.Errorf("%s: the reply lacks %q", tool, part)
+		}
+	}
+	return text
+}
+
+func idIn(t *testing.T, text string) string {
+	t.Helper()
+	match := regexp.MustCompile(`checkpoint (\S+)\n`).FindStringSubmatch(text)
+	if match == nil {
+		t.Fatalf("no id in %q", text)
+	}
+	return match[1]
+}
+
+// shellIn returns a function that runs a script in dir, behind the command via.
+func shellIn(t *testing.T, dir string, via ...string) func(script string) string {
+	return func(script string) string {
+		t.Helper()
+		words := append(via, "sh", "-ec", `cd "$0"; `+script, dir)
+		output, err := exec.Command(words[0], words[1:]...).CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", script, err, output)
+		}
+		return string(output)
+	}
+}
