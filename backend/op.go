@@ -93,6 +93,9 @@ type Expect struct {
 	Target string
 	// Hash, unless zero, is what a file's bytes must hash to.
 	Hash Hash
+	// Bytes, unless nil, are what hashes to Hash. A backend may compare the file
+	// with them, which is quicker than hashing it.
+	Bytes []byte
 	// Seen, unless nil, gives the mode and owner that the entry must have, and
 	// for a file its size and modification time.
 	Seen *Entry
@@ -100,7 +103,7 @@ type Expect struct {
 	SoleLink bool
 }
 
-// Matches reports whether entry meets every part of x but Hash.
+// Matches reports whether entry meets every part of x but the content.
 func (x Expect) Matches(entry Entry) bool {
 	switch {
 	case entry.Err != nil, entry.Kind != x.Kind:

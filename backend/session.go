@@ -83,6 +83,7 @@ type Walker interface {
 	// permissions keep from being listed in full has its Err set. Any other
 	// failure is an error: a listing is never silently short. A symlink's Target
 	// is set. The time is the workspace's own, no later than the walk's start.
+	// Walk may also visit index, info and info/exclude in a .git.
 	Walk(ctx context.Context, root string, prune []string, visit func(path string, entry Entry) error) (time.Time, error)
 }
 

@@ -20,6 +20,9 @@ const (
 	holdTotal = 32 << 20
 )
 
+// hashAside is the size from which a hash is worth a goroutine.
+const hashAside = 32 << 10
+
 type need uint8
 
 const (
@@ -46,10 +49,11 @@ type body struct {
 	old   *original // nil for a new file
 	// source is the original that the content derives from, or nil if it all
 	// comes from the patch. While now is nil, the content is that original.
-	source *original
-	now    []byte
-	mode   patch.ModeChange
-	failed bool
+	source  *original
+	now     []byte
+	nowHash backend.Hash
+	mode    patch.ModeChange
+	failed  bool
 
 	// base is what now derives from while the edits run, as source was while
 	// the sections did.
@@ -113,10 +117,10 @@ func (p *planner) read(ctx context.Context, session backend.Session, forDiff boo
 		case o.need == needBytes && file.Size > p.config.limits.FileBytes:
 			o.err = backend.ErrChanged // it was within the limit a moment ago
 		case o.need == needBytes:
-			o.err = o.hold(content, file.Size)
+			o.err = p.hold(o, content, file.Size)
 		case (forDiff || o.seen.Links > 1) && file.Size <= min(holdEach, budget):
 			budget -= file.Size
-			o.err = o.hold(content, file.Size)
+			o.err = p.hold(o, content, file.Size)
 		default:
 			o.hash, o.err = txn.HashOf(content)
 		}
@@ -127,7 +131,7 @@ func (p *planner) read(ctx context.Context, session backend.Session, forDiff boo
 	})
 }
 
-func (o *original) hold(content io.Reader, size int64) error {
+func (p *planner) hold(o *original, content io.Reader, size int64) error {
 	// The spare byte lets the reader say whether this was the end.
 	data := make([]byte, size+1)
 	switch n, err := io.ReadFull(content, data); {
@@ -139,8 +143,28 @@ func (o *original) hold(content io.Reader, size int64) error {
 		return backend.ErrChanged
 	}
 	o.data = data[:size]
-	o.hash = sha256.Sum256(o.data)
+	p.hashLater(&o.hash, o.data)
 	return nil
+}
+
+// hashLater sets *hash by the time that p.hashing is done. A large file is
+// hashed on another core, while its hunks are placed.
+func (p *planner) hashLater(hash *backend.Hash, data []byte) {
+	if len(data) < hashAside {
+		*hash = sha256.Sum256(data)
+		return
+	}
+	p.hashing.Go(func() { *hash = sha256.Sum256(data) })
+}
+
+// hashResults hashes what the edits have made, and waits for every hash.
+func (p *planner) hashResults() {
+	for _, n := range p.nodes {
+		if b := n.body; b != nil && b.nodes[0] == n && b.now != nil {
+			p.hashLater(&b.nowHash, b.now)
+		}
+	}
+	p.hashing.Wait()
 }
 
 // runEdits applies the hunks, in the patch's order. After a failure it leaves

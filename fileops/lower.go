@@ -1,10 +1,8 @@
 package fileops
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"path"
 	"slices"
 
@@ -63,7 +61,7 @@ func (p *planner) lower(ctx context.Context, plan *Plan, forLater bool) {
 		}
 		check := backend.Op{Kind: backend.OpCheck, Path: n.origin, Expect: backend.Expect{Kind: n.kind, Target: n.seen.Target}}
 		if n.body != nil {
-			if check.Expect.Hash = n.body.old.hash; changed && n.body.old.need == needNothing {
+			if check.Expect.Hash, check.Expect.Bytes = n.body.old.hash, n.body.old.data; changed && n.body.old.need == needNothing {
 				check.Expect.Seen = &n.seen
 			}
 		}
@@ -96,23 +94,20 @@ func (p *planner) change(ctx context.Context, n *node) (txn.Change, bool) {
 		b.fill(&c)
 		return c, true
 	}
-	c.OldHash = b.old.hash
+	c.OldHash, c.OldBytes = b.old.hash, b.old.data
 	// Other names may outlive those that the patch removes.
 	lives := n.path != "" || n.seen.Links > 1
-	switch rewritten := lives && b.rewritten(); {
+	switch rewritten := lives && b.hash() != b.old.hash; { // P8
 	case n != b.writer():
 		if rewritten {
-			var written txn.Change
-			b.fill(&written)
-			c.OldHash = written.NewHash
-			if c.Copy {
-				c.Content, c.CopyOf, c.NewHash = written.Content, written.CopyOf, written.NewHash
+			if c.OldHash, c.OldBytes = b.hash(), nil; c.Copy {
+				b.fill(&c)
 			}
 		}
 		return c, n.origin != n.path
 	case rewritten:
 		b.fill(&c)
-		c.InPlace, c.Backup = p.inPlace(ctx, n), b.old.data
+		c.InPlace = p.inPlace(ctx, n)
 		c.Copy = c.Copy && c.InPlace // otherwise it is made anew at its destination anyway
 	}
 	if mode := b.finalMode(n.seen.Mode); mode != n.seen.Mode && n.path != "" {
@@ -126,22 +121,20 @@ func (b *body) writer() *node {
 	return b.nodes[max(0, slices.IndexFunc(b.nodes, func(n *node) bool { return n.path != "" }))]
 }
 
-// rewritten reports whether the content differs from the disk's (P8).
-func (b *body) rewritten() bool {
-	switch {
-	case b.now == nil:
-		return b.base.hash != b.old.hash
-	case b.old.data != nil:
-		return !bytes.Equal(b.now, b.old.data)
+// hash returns the hash of the content as the patch leaves it, or zero if the
+// file is untouched and was never read.
+func (b *body) hash() backend.Hash {
+	if b.now == nil {
+		return b.base.hash
 	}
-	return sha256.Sum256(b.now) != b.old.hash
+	return b.nowHash
 }
 
 func (b *body) fill(c *txn.Change) {
-	if b.now == nil {
-		c.CopyOf, c.NewHash = b.base.path, b.base.hash
+	if c.NewHash = b.hash(); b.now == nil {
+		c.CopyOf = b.base.path
 	} else {
-		c.Content, c.NewHash = contentOf(b.now), sha256.Sum256(b.now)
+		c.Content = contentOf(b.now)
 	}
 }
 

@@ -68,6 +68,7 @@ func (e *Editor) plan(ctx context.Context, sections []patch.Section, forLater bo
 		failed[p.absolute(s.Path)], failed[p.absolute(cmp.Or(s.MoveTo, s.Path))] = true, true
 	}
 	p.markNeeds(ctx)
+	defer p.hashing.Wait()
 	if err := p.read(ctx, e.session, forLater); err != nil {
 		return nil, err
 	}
@@ -77,6 +78,7 @@ func (e *Editor) plan(ctx context.Context, sections []patch.Section, forLater bo
 		return nil, &Error{Problems: p.problems}
 	}
 	plan := &Plan{location: p.info.Location, root: p.info.Root, vacated: map[string]string{}, written: map[string]string{}}
+	p.hashResults()
 	p.report(plan)
 	p.lower(ctx, plan, forLater)
 	return plan, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"sync"
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/fileops/patch"
@@ -19,6 +20,7 @@ type planner struct {
 	config   config
 	edits    []edit
 	problems []Problem
+	hashing  sync.WaitGroup
 	// moved maps the source of each move to the node at its destination: itself,
 	// unless it overwrote a file.
 	moved map[*node]*node

@@ -134,10 +134,7 @@ func (c *call) openExpected(at place, name string, x backend.Expect, access int)
 	if !x.Matches(entryOf(&f.st)) {
 		err = backend.ErrChanged
 	} else if x.Kind == backend.File && x.Hash != (backend.Hash{}) {
-		var sum backend.Hash
-		if sum, err = f.hash(c.ctx, name); err == nil && sum != x.Hash {
-			err = backend.ErrChanged
-		}
+		err = f.checkContent(c.ctx, name, x)
 	}
 	if err != nil {
 		release(f.fd)

@@ -3,6 +3,7 @@
 package unixlocal
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"io"
@@ -108,15 +109,34 @@ func (p place) openAs(kind backend.Kind, access int) (*file, error) {
 	return f, nil
 }
 
-func (f *file) hash(ctx context.Context, name string) (sum backend.Hash, err error) {
+// checkContent fails with backend.ErrChanged unless f has the bytes that x expects.
+func (f *file) checkContent(ctx context.Context, name string, x backend.Expect) error {
 	buf := getBuffer()
 	defer buffers.Put(buf)
-	hash := sha256.New()
-	if _, err := io.CopyBuffer(hash, f.reader(ctx, name, nil), buf[:]); err != nil {
-		return sum, err
+	if x.Bytes != nil {
+		if f.st.Size != int64(len(x.Bytes)) {
+			return backend.ErrChanged
+		}
+		_, err := io.CopyBuffer(&comparer{x.Bytes}, f.reader(ctx, name, nil), buf[:])
+		return err
 	}
-	hash.Sum(sum[:0])
-	return sum, nil
+	hash := sha256.New()
+	_, err := io.CopyBuffer(hash, f.reader(ctx, name, nil), buf[:])
+	if err == nil && backend.Hash(hash.Sum(nil)) != x.Hash {
+		return backend.ErrChanged
+	}
+	return err
+}
+
+// A comparer takes only the bytes that it wants, in order.
+type comparer struct{ want []byte }
+
+func (c *comparer) Write(p []byte) (int, error) {
+	var same bool
+	if c.want, same = bytes.CutPrefix(c.want, p); !same {
+		return 0, backend.ErrChanged
+	}
+	return len(p), nil
 }
 
 // reader reads f from its start. Threads is nil if the reading goroutine has

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/hostfs"
 	"github.com/workhold-go/workhold/internal/quote"
 )
 
@@ -37,10 +38,18 @@ func (d *Dir) Ensure() error {
 	if marker == "" {
 		err = d.writeMarker()
 	}
-	if err == nil {
-		err = d.mkdirAll(d.Path())
+	if err != nil {
+		return d.writeError(err)
 	}
-	return d.writeError(err)
+	// Recovery acts on a journal with the caller's rights, so nobody else may plant one.
+	entry := hostfs.View{}.Entry(d.place.dir)
+	if entry.Err != nil || entry.Kind == backend.Absent {
+		return d.writeError(d.mkdirAll(d.Path()))
+	}
+	if self := os.Geteuid(); self >= 0 && int64(entry.UID) != int64(self) { // Windows has no ids
+		return refuse("%s belongs to user %d, not to this one; run as that user, or choose another state root", quote.Text(d.Path()), entry.UID)
+	}
+	return nil
 }
 
 // Marker returns the content of the state root's marker, or nothing before the

@@ -118,6 +118,16 @@ func FuzzMarker(f *testing.F) {
 	})
 }
 
+func TestAnotherUsersStateIsRefused(t *testing.T) {
+	testbed.Root(t)
+	dir := open(t, t.TempDir(), "here")
+	must(t, dir.Ensure())
+	must(t, os.Chown(dir.Path(), 4321, 4321))
+	if _, err := dir.Lock(t.Context()); !errors.Is(err, backend.ErrStatePlacement) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDefaultRoot(t *testing.T) {
 	base := testbed.PublicDir(t)
 	for _, c := range []struct{ xdg, home, want string }{

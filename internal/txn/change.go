@@ -32,6 +32,9 @@ type Change struct {
 	// destroyed, and for a move whose From is the To of another change. If
 	// another change writes this file in place, it is the hash after that.
 	OldHash backend.Hash
+	// OldBytes, if not nil, are what hashes to OldHash. They spare a second read
+	// for a backup, and a second hash.
+	OldBytes []byte
 
 	// Kind is what to create.
 	Kind backend.Kind
@@ -55,8 +58,6 @@ type Change struct {
 	// InPlace writes the new bytes into the file at From, before anything moves,
 	// instead of replacing it (P18). It may be removed afterwards.
 	InPlace bool
-	// Backup, if not nil, is the old bytes, and spares reading them again.
-	Backup []byte
 	// Copy moves by copying, as between devices. A file needs OldHash.
 	Copy bool
 }

@@ -138,14 +138,14 @@ func (t *attempt) backUp(ctx context.Context, op *backend.Op, note opNote) error
 		if file.Err != nil {
 			return file.Err
 		}
-		hash, err := t.store.put(old, func(backend.Hash) string { return name })
+		hash, err := t.store.putHashed(old, func(backend.Hash) string { return name })
 		if err == nil && hash != op.Expect.Hash {
 			return backend.ErrChanged
 		}
 		return err
 	}
 	var err error
-	if old := t.req.Changes[note.change].Backup; old != nil {
+	if old := t.req.Changes[note.change].OldBytes; old != nil {
 		err = put(0, backend.Entry{}, bytes.NewReader(old))
 	} else {
 		err = t.session.Read(ctx, []string{op.Path}, put)

@@ -225,7 +225,11 @@ func (c *compiler) takeOut() {
 	// Only now can no other writer reach these bytes by name, so only now does
 	// a hash prove that what will be destroyed is what was seen.
 	for i, ch := range c.each(func(ch *Change) bool { return ch.leaves() && !ch.renamed() }) {
-		c.emit(i, ch.From, backend.Op{Kind: backend.OpCheck, Path: c.aside[i], Expect: ch.leavingMark().expect()})
+		expect := ch.leavingMark().expect()
+		if !ch.InPlace {
+			expect.Bytes = ch.OldBytes
+		}
+		c.emit(i, ch.From, backend.Op{Kind: backend.OpCheck, Path: c.aside[i], Expect: expect})
 	}
 }
 

@@ -10,12 +10,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/internal/statedir"
 )
 
 // phase is how far a transaction got. It is the journal's file name: a rename
@@ -79,29 +79,36 @@ func (s store) write(at phase, j *journal) error {
 		return err
 	}
 	s.sync = s.sync && at != atomic
-	_, err = s.put(bytes.NewReader(data), func(backend.Hash) string { return s.file(at) })
-	return err
+	return s.put(bytes.NewReader(data), func() string { return s.file(at) })
 }
 
-// put stores content whole or not at all, under a name that may use its hash.
-func (s store) put(content io.Reader, name func(backend.Hash) string) (hash backend.Hash, err error) {
+// put stores content whole or not at all, under a name that is asked for last.
+func (s store) put(content io.Reader, name func() string) error {
 	temp := filepath.Join(s.dir, "journal.tmp")
 	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
-		return hash, stateError(err)
+		return stateError(err)
 	}
-	sum := sha256.New()
-	if _, err = io.Copy(io.MultiWriter(file, sum), content); err == nil && s.sync {
+	if _, err = io.Copy(file, content); err == nil && s.sync {
 		err = file.Sync()
 	}
-	sum.Sum(hash[:0])
 	if err = errors.Join(err, file.Close()); err == nil {
-		err = s.rename(temp, name(hash))
+		err = s.rename(temp, name())
 	}
 	if err != nil {
-		return hash, errors.Join(stateError(err), remove(temp))
+		return errors.Join(stateError(err), remove(temp))
 	}
-	return hash, nil
+	return nil
+}
+
+// putHashed is put for content whose hash is wanted, perhaps in its name.
+func (s store) putHashed(content io.Reader, name func(backend.Hash) string) (hash backend.Hash, err error) {
+	sum := sha256.New()
+	err = s.put(io.TeeReader(content, sum), func() string {
+		sum.Sum(hash[:0])
+		return name(hash)
+	})
+	return hash, err
 }
 
 func (s store) rename(from, to string) error {
@@ -112,14 +119,10 @@ func (s store) rename(from, to string) error {
 }
 
 func (s store) syncDir(name string) error {
-	if !s.sync || runtime.GOOS == "windows" { // Windows cannot sync a directory
+	if !s.sync {
 		return nil
 	}
-	dir, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	return stateError(errors.Join(dir.Sync(), dir.Close()))
+	return stateError(statedir.SyncDir(name))
 }
 
 // end removes a journal whose work is done. Its backups go first, so that none
@@ -154,7 +157,7 @@ func (s store) save(id string, original text, content io.Reader) (name string, h
 	if err := errors.Join(s.syncDir(s.dir), s.syncDir(filepath.Dir(dir))); err != nil {
 		return "", hash, err
 	}
-	hash, err = s.put(content, func(hash backend.Hash) string {
+	hash, err = s.putHashed(content, func(hash backend.Hash) string {
 		name = filepath.Join(dir, fmt.Sprintf("%x-%s", hash[:8], portable(path.Base(string(original)))))
 		return name
 	})
