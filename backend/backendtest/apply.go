@@ -158,6 +158,14 @@ func testExpectHash(w *workspace) {
 		w.apply(w.check("f", backend.Expect{Kind: backend.File, Hash: hashOf(text)}))
 		w.refuse(w.check("f", backend.Expect{Kind: backend.File, Hash: hashOf(text + "\n")}), backend.ErrChanged)
 	}
+	// With Bytes a backend may compare instead, to the same effect.
+	text := noise(200_000)
+	withBytes := w.check("f", backend.Expect{Kind: backend.File, Hash: hashOf(text), Bytes: []byte(text)})
+	w.apply(withBytes)
+	for _, other := range []string{text[:len(text)-1], text + "\n", text[:len(text)-4] + "tail"} {
+		w.write("f", other)
+		w.refuse(withBytes, backend.ErrChanged)
+	}
 	// Only the hash tells this rewrite from no change.
 	w.write("f", "old")
 	w.backdate("f")
