@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -96,7 +98,7 @@ func TestR11_ARenameNeverBecomesACopy(t *testing.T) {
 func TestAFullDisk(t *testing.T) {
 	testbed.SmallDisk(t, 128<<10, func(t *testing.T, dir string) {
 		notes := workspace(t, nil)
-		commands := "\ntouch " + notes + "/ran\n"
+		commands := "\n: >" + notes + "/ran\n"
 		before := testbed.Tree{"f": {Text: "old\n"}, "linked": {Text: "old\n"}, "other": {HardLink: "linked"}}
 		testbed.WriteTree(t, dir, before)
 		for _, d := range dialects {
@@ -152,20 +154,29 @@ func TestR12_DoneIsExactInAMergedRun(t *testing.T) {
 	})
 }
 
-func TestASyncThatFailsIsReported(t *testing.T) {
-	dir := workspace(t, testbed.Tree{"f": {}})
-	sync := func(says string, count int) error {
-		ops := make([]backend.Op, count)
-		for i := range ops {
-			ops[i] = backend.Op{Kind: backend.OpSync, Path: dir + "/f"}
-		}
-		_, err := open(t, dialects[0].hooked(t, map[string]string{"sync": says + "; exit 1"}), dir).Apply(t.Context(), ops...)
-		return err
+func TestEveryFileIsSyncedAndAFailureIsReported(t *testing.T) {
+	tree, _ := edit(40, "", "")
+	dir := workspace(t, tree)
+	var ops []backend.Op
+	for _, name := range slices.Sorted(maps.Keys(tree)) {
+		ops = append(ops, backend.Op{Kind: backend.OpSync, Path: dir + "/" + name})
 	}
-	for _, count := range []int{1, 40} {
-		wantText(t, sync(`echo "sync: f: Input/output error" >&2`, count), "Input/output error")
-		wantText(t, sync(":", count), "failed")
-		must(t, sync(`echo "sync: f: Invalid argument" >&2`, count)) // there is no such thing on this disk
+	for _, d := range []dialect{dialects[0], dialects[1], dialects[4]} {
+		sync := func(hook string, ops ...backend.Op) error {
+			_, err := open(t, d.hooked(t, map[string]string{"sync": hook, "fsync": hook}), dir).Apply(t.Context(), ops...)
+			return err
+		}
+		log := t.TempDir() + "/log"
+		must(t, sync(`printf '%s\n' "$@" >>`+log, ops...))
+		if synced, err := os.ReadFile(log); err != nil || len(slices.Compact(slices.Sorted(strings.Lines(string(synced))))) != len(ops) {
+			t.Errorf("%v synced:\n%s", d, synced)
+		}
+		for _, ops := range [][]backend.Op{ops[:1], ops} {
+			first := func(says string) string { return `case $1 in */f0.txt) ` + says + "; exit 1;; esac" }
+			wantText(t, sync(first(`echo "sync: f: Input/output error" >&2`), ops...), "Input/output error")
+			wantText(t, sync(first(":"), ops...), "failed")
+			must(t, sync(first(`echo "sync: f: Invalid argument" >&2`), ops...)) // there is no such thing on this disk
+		}
 	}
 }
 
@@ -251,6 +262,7 @@ func TestR2_WhatCannotBeSentIsRefused(t *testing.T) {
 		{backend.Op{Kind: backend.OpCheck, Path: dir + "/l", Expect: backend.Expect{Kind: backend.Symlink, Target: "a\x00"}}, backend.ErrChanged},
 		{backend.Op{Kind: backend.OpCheck, Path: dir, Expect: backend.Expect{Kind: 99}}, fs.ErrInvalid},
 		{backend.Op{Kind: backend.OpSetMeta, Path: dir}, fs.ErrInvalid},
+		{backend.Op{Kind: backend.OpRemove, Path: dir, Expect: backend.Expect{Kind: backend.Dir}}, fs.ErrInvalid},
 		{move(backend.OpRename, dir+"/f", dir+"/.git/f"), backend.ErrProtected},
 	} {
 		_, err := session.Apply(t.Context(), c.op)

@@ -23,7 +23,7 @@ import (
 // give the same answers and the same kinds of error, and leave the same tree.
 func TestDifferential(t *testing.T) {
 	seeds := uint64(3)
-	if os.Getenv("WORKHOLD_TEST_LONG") != "" {
+	if os.Getenv("WORKHOLD_LONG") != "" {
 		seeds = 100
 	}
 	each(t, dialects, func(t *testing.T, d dialect) {

@@ -21,10 +21,10 @@ import (
 	"github.com/workhold-go/workhold/internal/testbed"
 )
 
-// stride is how far apart the cuts of a stream are. $WORKHOLD_TEST_LONG puts one
+// stride is how far apart the cuts of a stream are. $WORKHOLD_LONG puts one
 // at every byte.
 func stride(length, cuts int) int {
-	if os.Getenv("WORKHOLD_TEST_LONG") != "" {
+	if os.Getenv("WORKHOLD_LONG") != "" {
 		return 1
 	}
 	return max(1, length/cuts)

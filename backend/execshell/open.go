@@ -86,8 +86,12 @@ func (s *Session) open(ctx context.Context, dir string, config backend.Config) (
 
 	grants := s.shell.facts.paths()
 	if s.shell.facts.respell {
-		if grants, err = s.shell.resolve(ctx, grants); err != nil {
+		trails, err := s.shell.resolve(ctx, grants)
+		if err != nil {
 			return err
+		}
+		for i, t := range trails {
+			grants[i] = t.done
 		}
 	}
 	if grants = unique(grants); !slices.Equal(grants, s.shell.facts.paths()) {

@@ -592,14 +592,27 @@ discard() {
 	[ ! -k . ] || flush
 }
 
-# settle PATH...: some file systems cannot sync a directory, and need not.
+# settle PATH...: syncs that wait side by side share the journal's commits.
 settle() {
+	helpers= failed=
+	while [ $# -gt 8 ]; do
+		settle_some "$1" "$2" "$3" "$4" "$5" "$6" "$7" "$8" &
+		helpers=$helpers$!$nl
+		shift 8
+	done
+	settle_some "$@" || failed=1
+	for pid in $helpers; do wait "$pid" || failed=1; done
+	[ -z "$failed" ] || exit 1
+}
+
+# settle_some PATH...: some file systems cannot sync a directory, and need not.
+settle_some() {
 	complaints=$("$sync" "$@" 2>&1) && return
-	[ "$complaints" ] || exit 1
+	[ $? = 1 ] && [ "$complaints" ] || return
 	for complaint in $complaints; do
 		case $complaint in
 		*': Invalid argument' | *' supported') ;;
-		*) put "$complaint$nl"; exit 1 ;;
+		*) put "$complaint$nl"; return 1 ;;
 		esac
 	done
 }

@@ -13,48 +13,41 @@ import (
 
 const maxLinks = 40
 
-// resolveReadOnly gives each path as itself, in its resolved directory, and then
-// as what it leads to.
+// resolveReadOnly gives what each path leads to, after the links on the way:
+// replacing any of them would give the path other content.
 func (sh *shell) resolveReadOnly(ctx context.Context, root string, paths []string) ([]string, error) {
-	var trails []*trail
-	for _, name := range paths {
-		if !path.IsAbs(name) {
-			name = root + "/" + name
-		}
-		trails = append(trails, newTrail(name, false), newTrail(name, true))
-	}
-	resolved, err := sh.follow(ctx, trails)
-	return unique(resolved), err
-}
-
-// resolve follows the links in absolute paths, and spells them as stored.
-func (sh *shell) resolve(ctx context.Context, paths []string) ([]string, error) {
-	trails := make([]*trail, len(paths))
+	absolute := make([]string, len(paths))
 	for i, name := range paths {
-		trails[i] = newTrail(name, true)
+		if absolute[i] = name; !path.IsAbs(name) {
+			absolute[i] = root + "/" + name
+		}
 	}
-	return sh.follow(ctx, trails)
+	trails, err := sh.resolve(ctx, absolute)
+	var resolved []string
+	for _, t := range trails {
+		resolved = append(append(resolved, t.links...), t.done)
+	}
+	return unique(resolved), err
 }
 
 // A trail is a path on its way to being resolved. A missing tail is kept.
 type trail struct {
-	done       string
-	rest       []string
-	followLast bool
-	links      int
-}
-
-func newTrail(name string, followLast bool) *trail {
-	return &trail{done: "/", rest: components(name), followLast: followLast}
+	done  string
+	rest  []string
+	links []string
 }
 
 func components(name string) []string {
 	return slices.DeleteFunc(strings.Split(name, "/"), func(part string) bool { return part == "" || part == "." })
 }
 
-// follow takes all trails along together: one round trip, and one more for each
-// link or other spelling on the longest.
-func (sh *shell) follow(ctx context.Context, trails []*trail) ([]string, error) {
+// resolve follows the links in absolute paths, and spells them as stored. All go
+// along together: one round trip, and more for each link or other spelling.
+func (sh *shell) resolve(ctx context.Context, paths []string) ([]*trail, error) {
+	trails := make([]*trail, len(paths))
+	for i, name := range paths {
+		trails[i] = &trail{done: "/", rest: components(name)}
+	}
 	for {
 		var asked []string
 		for _, t := range trails {
@@ -65,7 +58,7 @@ func (sh *shell) follow(ctx context.Context, trails []*trail) ([]string, error) 
 			}
 		}
 		if len(asked) == 0 {
-			break
+			return trails, nil
 		}
 		entries, err := sh.identify(ctx, []string{"/"}, asked)
 		if err != nil {
@@ -79,35 +72,35 @@ func (sh *shell) follow(ctx context.Context, trails []*trail) ([]string, error) 
 			}
 		}
 	}
-	resolved := make([]string, len(trails))
-	for i, t := range trails {
-		resolved[i] = t.done
-	}
-	return resolved, nil
 }
 
 // advance goes as far as entries, one for each component, are valid.
 func (t *trail) advance(ctx context.Context, sh *shell, entries []backend.Entry) error {
 	for _, e := range entries {
-		name := path.Join(t.done, t.rest[0])
-		t.rest = t.rest[1:]
-		switch {
-		case e.Err != nil:
+		asked := path.Join(t.done, t.rest[0])
+		name := asked
+		if t.rest = t.rest[1:]; e.Err != nil {
 			return e.Err
-		case e.Kind == backend.Symlink && (t.followLast || len(t.rest) > 0):
-			if t.links++; t.links > maxLinks {
+		}
+		if e.Spelling == backend.SpellingOther {
+			stored, err := sh.spelling(ctx, path.Dir(asked), e)
+			if err != nil {
+				return err
+			}
+			name = path.Join(path.Dir(asked), stored)
+		}
+		if e.Kind == backend.Symlink {
+			if t.links = append(t.links, name); len(t.links) > maxLinks {
 				return pathError("resolve", name, fmt.Errorf("%w: the links form a loop", backend.ErrSymlink))
 			}
 			if t.rest = append(components(e.Target), t.rest...); path.IsAbs(e.Target) {
 				t.done = "/"
 			}
 			return nil
-		case e.Spelling == backend.SpellingOther:
-			stored, err := sh.spelling(ctx, path.Dir(name), e)
-			t.done = path.Join(path.Dir(name), stored)
-			return err
 		}
-		t.done = name
+		if t.done = name; name != asked {
+			return nil
+		}
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"strings"
 	"syscall"
 
@@ -58,6 +59,9 @@ func validate(info *backend.Info, op backend.Op) error {
 		} else if err != nil {
 			return err
 		}
+	}
+	if op.Kind == backend.OpRemove && directory(info.Grants, path.Dir(op.Path)).up == "" {
+		return fmt.Errorf("%w: a grant cannot be removed", fs.ErrInvalid)
 	}
 	return validateFields(op)
 }
