@@ -46,10 +46,10 @@ func fingerprint(t *testing.T, dir string) (sum string, files []string) {
 	return fmt.Sprintf("%x", all.Sum(nil)), files
 }
 
-// TestBigTrees takes minutes, so it runs only if $WORKHOLD_BIG_TREES is set.
+// TestBigTrees takes minutes, so it runs only if $WORKHOLD_LONG is set.
 func TestBigTrees(t *testing.T) {
-	if os.Getenv("WORKHOLD_BIG_TREES") == "" {
-		t.Skip("set WORKHOLD_BIG_TREES=1")
+	if os.Getenv("WORKHOLD_LONG") == "" {
+		t.Skip("set WORKHOLD_LONG=1")
 	}
 	command := testbed.Command(t)
 	for name, unpack := range map[string]func(t *testing.T, dir string){

@@ -125,7 +125,7 @@ func (f *FS) Open(name string) (opened fs.File, err error) {
 		}
 		handle := handle{f, name, fileInfo{e, f.created}}
 		if e.Kind == backend.File {
-			content, err := o.open(e)
+			content, err := o.open(e, new([]byte))
 			opened = &file{handle, content}
 			return err
 		}

@@ -77,6 +77,9 @@ func (s *Store) GC(ctx context.Context, opts ...GCOption) (*Collection, error) {
 		if err := v.lockStore(ctx, (*flock.Flock).TryLockContext); err != nil {
 			return err
 		}
+		if err := v.dir.RemoveUnfinished(); err != nil {
+			return err
+		}
 		all, err := v.loadAll(config.repair)
 		if err != nil || !v.catalog.Exists() {
 			return err
@@ -140,9 +143,6 @@ func (v *view) collect(ctx context.Context, kept []catalog.Snapshot, result *Col
 		if err := reach.snapshot(snapshot); err != nil {
 			return fmt.Errorf("nothing was freed, because snapshot %s cannot be read; delete it first: %w", snapshot.ID, err)
 		}
-	}
-	if err := v.dir.RemoveUnfinished(); err != nil {
-		return err
 	}
 	scanned, err := cache.Open(v.dir, v.catalog.State)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 // maxParsed bounds the entries of the trees that objects keeps parsed.
-const maxParsed = 1 << 16
+const maxParsed = 1 << 14
 
 // objects reads trees and files out of the packs. It is safe for concurrent use.
 type objects struct {
@@ -128,13 +128,14 @@ func (o *objects) chunks(file object.Entry) (object.Chunks, error) {
 	return object.DecodeChunks(data, file.Size)
 }
 
-// open returns a file's content. Each chunk is checked as it is reached.
-func (o *objects) open(file object.Entry) (*io.SectionReader, error) {
+// open returns a file's content. Each chunk is checked as it is reached. It is
+// read into *buffer, which the next file may take over.
+func (o *objects) open(file object.Entry, buffer *[]byte) (*io.SectionReader, error) {
 	chunks, err := o.chunks(file)
 	if err != nil {
 		return nil, err
 	}
-	return io.NewSectionReader(&chunkReader{packs: o.packs, parts: chunks.Parts, size: file.Size, held: -1}, 0, file.Size), nil
+	return io.NewSectionReader(&chunkReader{packs: o.packs, parts: chunks.Parts, size: file.Size, held: -1, data: buffer}, 0, file.Size), nil
 }
 
 type chunkReader struct {
@@ -144,7 +145,7 @@ type chunkReader struct {
 
 	mu   sync.Mutex
 	held int64
-	data []byte
+	data *[]byte
 }
 
 // ReadAt is only asked for bytes that the file has.
@@ -153,15 +154,16 @@ func (r *chunkReader) ReadAt(p []byte, offset int64) (n int, err error) {
 	defer r.mu.Unlock()
 	for n < len(p) {
 		if part := offset / object.ChunkSize; part != r.held {
-			data, err := r.packs.Get(r.parts[part])
+			r.held = -1
+			data, err := r.packs.Append((*r.data)[:0], r.parts[part])
 			if err != nil {
 				return n, err
 			} else if int64(len(data)) != min(object.ChunkSize, r.size-part*object.ChunkSize) {
 				return n, fmt.Errorf("%w: a file's size disagrees with its content", backend.ErrDamaged)
 			}
-			r.held, r.data = part, data
+			r.held, *r.data = part, data
 		}
-		copied := copy(p[n:], r.data[offset%object.ChunkSize:])
+		copied := copy(p[n:], (*r.data)[offset%object.ChunkSize:])
 		n, offset = n+copied, offset+int64(copied)
 	}
 	return n, nil

@@ -104,18 +104,15 @@ func (t *transaction) excuse(ctx context.Context, err error) error {
 	if relErr != nil {
 		return err
 	}
-	if e := t.byPath[paths[0]]; e == nil || !ignoredFile(e.now, e.want) {
+	if !slices.ContainsFunc(t.edits, func(e *edit) bool { return e.path == paths[0] }) { // only ignored files are left there
 		return &ConflictError{paths, "it was written while the restore ran; stop the writer and try again"}
 	}
 	t.live[paths[0]] = true
 
 	// Find the others now, rather than with a rollback for each.
-	var ignored []*edit
-	var names []string
-	for _, e := range t.edits {
-		if ignoredFile(e.now, e.want) {
-			ignored, names = append(ignored, e), append(names, t.abs(e.path))
-		}
+	ignored, names := t.edits, []string(nil)
+	for _, e := range ignored {
+		names = append(names, t.abs(e.path))
 	}
 	entries, err := t.session.Identify(ctx, names...)
 	for i := 0; err == nil && i < len(entries); i++ {

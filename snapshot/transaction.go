@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/internal/txn"
@@ -16,6 +17,7 @@ type transaction struct {
 	request txn.Request
 	files   int // to be written
 	meter   *meter
+	buffer  []byte // for the one file that is open at a time
 }
 
 // transaction also reads every object that the edits need, so that a damaged
@@ -25,6 +27,13 @@ func (p *plan) transaction(ctx context.Context) (*transaction, error) {
 		return nil, err
 	}
 	t := &transaction{plan: p}
+	changes := len(p.edits)
+	for _, e := range p.edits {
+		if e.now.Present() && e.want.Present() && !e.inPlace() {
+			changes++
+		}
+	}
+	t.request.Changes = make([]txn.Change, 0, changes)
 	checked := p.begin(PhaseCheck, len(p.edits))
 	defer checked.stop()
 	for _, e := range p.edits {
@@ -121,14 +130,15 @@ func (t *transaction) fill(create *txn.Change, e *edit) error {
 		return nil
 	}
 	for _, part := range chunks.Parts {
-		if _, err := t.packs.Get(part); err != nil {
+		if t.buffer, err = t.packs.Append(t.buffer[:0], part); err != nil {
 			return err
 		}
 	}
 	t.files++
-	create.Content = &backend.Content{Size: e.want.Size, Open: func() (io.ReadCloser, error) {
+	ref, size := e.want.Ref, e.want.Size // not e, which is about to be freed
+	create.Content = &backend.Content{Size: size, Open: func() (io.ReadCloser, error) {
 		t.meter.Entries.Add(1)
-		content, err := t.open(e.want)
+		content, err := t.open(object.Entry{Ref: ref, Size: size}, &t.buffer)
 		return io.NopCloser(content), err
 	}}
 	return nil
@@ -137,6 +147,8 @@ func (t *transaction) fill(create *txn.Change, e *edit) error {
 func (t *transaction) commit(ctx context.Context, snapshots []string) (warnings []string, err error) {
 	t.meter = t.begin(PhaseRestore, t.files)
 	defer t.meter.stop()
+	// The engine needs much memory, and only a conflict needs the plan again.
+	t.edits, t.byPath = slices.Clone(slices.DeleteFunc(t.edits, func(e *edit) bool { return !ignoredFile(e.now, e.want) })), nil
 	t.request.Snapshots = snapshots
 	result, err := t.tx.Commit(ctx, t.request)
 	return result.Warnings, err

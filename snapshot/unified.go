@@ -35,17 +35,15 @@ func (s *Store) WriteDiff(ctx context.Context, w io.Writer, from, to string) (*D
 	})
 }
 
-func (o *objects) side(path string, e object.Entry, withData bool) (gitdiff.Side, error) {
-	side := gitdiff.Side{Path: path, Mode: e.FileMode()}
+func (o *objects) side(path string, e object.Entry, withData bool) (side gitdiff.Side, err error) {
+	side = gitdiff.Side{Path: path, Mode: e.FileMode()}
 	switch {
 	case e.Kind == backend.Symlink:
 		side.Mode, side.Data = fs.ModeSymlink, []byte(e.Target)
 	case e.Kind != backend.File:
 		return gitdiff.Side{}, nil
 	case withData && e.Size <= object.ChunkSize:
-		data, err := o.packs.Get(e.Ref)
-		side.Data = append([]byte{}, data...)
-		return side, err
+		side.Data, err = o.packs.Get(e.Ref)
 	}
-	return side, nil
+	return side, err
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -69,10 +72,16 @@ func (s *snapshots) withStore(ctx context.Context, use func(*snapshot.Store) err
 	if s.rehash {
 		opts = append(opts, snapshot.WithRehash())
 	}
-	if s.bar.start() {
-		opts = append(opts, snapshot.WithProgress(s.bar.draw))
-		defer s.bar.erase()
-	}
+	s.bar.start()
+	defer s.bar.erase()
+	opts = append(opts, snapshot.WithProgress(func(p snapshot.Progress) {
+		// A large restore holds its whole plan in memory, and by default the heap
+		// would grow to twice that. Only a program may change this, not a library.
+		if p.Phase == snapshot.PhaseCheck && p.Total > 10_000 && os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(10)
+		}
+		s.bar.draw(p)
+	}))
 	return s.withSession(ctx, func(session backend.Session) error {
 		store, err := snapshot.Open(ctx, session, opts...)
 		if err != nil {
@@ -188,10 +197,8 @@ func (s *snapshots) diffCommand() *cobra.Command {
 // idArgs refuses an empty id, which is most often a script's unset variable.
 func idArgs(least, most int) cobra.PositionalArgs {
 	return cobra.MatchAll(cobra.RangeArgs(least, most), func(_ *cobra.Command, args []string) error {
-		for _, id := range args {
-			if id == "" {
-				return errors.New("a snapshot's id is empty")
-			}
+		if slices.Contains(args, "") {
+			return errors.New("a snapshot's id is empty")
 		}
 		return nil
 	})

@@ -14,8 +14,8 @@ import (
 // progressBar is one line on standard error. The libraries for this build
 // tables as the process starts, which every quick verb would pay for.
 type progressBar struct {
-	started time.Time
-	drawn   bool
+	started        time.Time
+	visible, drawn bool
 }
 
 const (
@@ -23,15 +23,13 @@ const (
 	barWidth = 24
 )
 
-// start reports whether there is a terminal to draw on.
-func (b *progressBar) start() bool {
-	b.started = time.Now()
-	return isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb"
+func (b *progressBar) start() {
+	b.started, b.visible = time.Now(), isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb"
 }
 
 func (b *progressBar) draw(p snapshot.Progress) {
 	elapsed := time.Since(b.started)
-	if elapsed < barDelay {
+	if !b.visible || elapsed < barDelay {
 		return
 	}
 	line := progressLine(p, elapsed)

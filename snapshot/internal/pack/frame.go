@@ -28,6 +28,8 @@ const (
 	// MaxObject bounds an object, and so a directory's tree.
 	MaxObject = 256 << 20
 	maxRows   = 1 << 16
+	// With spare bytes after a frame, the decoder uses its faster copies.
+	frameSlack = 64
 )
 
 var le = binary.LittleEndian
@@ -121,12 +123,8 @@ func readFrame(pack io.ReaderAt, offset, limit int64) (frame, error) {
 	return f, nil
 }
 
-// decompress returns the bytes of the frame's objects.
-func (f frame) decompress(pack io.ReaderAt) ([]byte, error) {
-	compressed := make([]byte, f.compressed)
-	if err := readAt(pack, compressed, f.dataOffset()); err != nil {
-		return nil, err
-	}
+// decompress returns the bytes of the frame's objects, in plain if it has room.
+func (f frame) decompress(compressed, plain []byte) ([]byte, error) {
 	decoder, _ := decoders.Get().(*zstd.Decoder)
 	if decoder == nil {
 		var err error
@@ -136,8 +134,10 @@ func (f frame) decompress(pack io.ReaderAt) ([]byte, error) {
 		}
 	}
 	defer decoders.Put(decoder)
-	// The spare bytes let the decoder use its faster, overlapping copies.
-	plain, err := decoder.DecodeAll(compressed, make([]byte, 0, f.plain+64))
+	if need := f.plain + frameSlack; int64(cap(plain)) < need {
+		plain = make([]byte, 0, need+need/8)
+	}
+	plain, err := decoder.DecodeAll(compressed, plain[:0])
 	if err != nil || int64(len(plain)) != f.plain {
 		return nil, errBadFrame
 	}

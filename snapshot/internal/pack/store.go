@@ -24,7 +24,7 @@ import (
 const Dir = "packs"
 
 const (
-	frameCacheBytes = 24 << 20
+	frameCacheBytes = 12 << 20
 	frameCacheCount = 256
 	maxOpenFiles    = 64
 )
@@ -60,6 +60,8 @@ type Store struct {
 	faulty  bool      // whether an object was damaged or missing
 	files   map[uint32]*packFile
 	frames  []plainFrame // least recently used first
+	// Buffers are reused, or a large restore would make garbage of all it reads.
+	compressed []byte
 }
 
 type packFile struct {
@@ -95,9 +97,12 @@ func (s *Store) closeFiles() {
 	clear(s.files)
 }
 
-// Get returns an object's bytes, which the caller must not change. One that is
-// missing, or does not hash to id, is backend.ErrDamaged.
-func (s *Store) Get(id object.ID) ([]byte, error) {
+// Get returns an object's bytes. One that is missing, or does not hash to id, is
+// backend.ErrDamaged.
+func (s *Store) Get(id object.ID) ([]byte, error) { return s.Append([]byte{}, id) }
+
+// Append is Get, into the caller's buffer.
+func (s *Store) Append(buffer []byte, id object.ID) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	at := s.fresh[id]
@@ -111,7 +116,8 @@ func (s *Store) Get(id object.ID) ([]byte, error) {
 		s.faulty = true
 		return nil, fmt.Errorf("%w: object %x is missing", backend.ErrDamaged, id[:6])
 	}
-	return s.read(located{id, at})
+	data, err := s.read(located{id, at})
+	return append(buffer, data...), err
 }
 
 // Has reports whether an object is committed and not known to be damaged.
@@ -135,6 +141,7 @@ func (s *Store) reusable(id object.ID) (location, error) {
 	return at, err
 }
 
+// read returns bytes that are good until the next read.
 func (s *Store) read(l located) ([]byte, error) {
 	plain, err := s.plain(l.pack, l.frame)
 	if err != nil && !errors.Is(err, errBadFrame) && !errors.Is(err, fs.ErrNotExist) {
@@ -170,17 +177,35 @@ func (s *Store) plain(pack, offset uint32) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := f.decompress(file)
+	s.compressed = slices.Grow(s.compressed[:0], int(f.compressed))[:f.compressed]
+	if err := readAt(file, s.compressed, f.dataOffset()); err != nil {
+		return nil, err
+	}
+	data, err := f.decompress(s.compressed, s.evict(int(f.plain)))
 	if err != nil {
 		return nil, err
 	}
-	keep, size := len(s.frames), len(data)
-	for keep > 0 && len(s.frames)-keep < frameCacheCount && size+len(s.frames[keep-1].data) <= frameCacheBytes {
-		keep--
-		size += len(s.frames[keep].data)
-	}
-	s.frames = append(slices.Delete(s.frames, 0, keep), plainFrame{pack, offset, data})
+	s.frames = append(s.frames, plainFrame{pack, offset, data})
 	return data, nil
+}
+
+// evict makes room for a frame of that size, and returns a buffer if that has
+// freed one.
+func (s *Store) evict(size int) (spare []byte) {
+	total := size
+	for _, f := range s.frames {
+		total += cap(f.data)
+	}
+	for len(s.frames) > 0 && (total > frameCacheBytes || len(s.frames) >= frameCacheCount) {
+		// Of the older half, one that fits is best. Frames come in many sizes.
+		i := max(0, slices.IndexFunc(s.frames[:len(s.frames)/2+1], func(f plainFrame) bool { return cap(f.data) >= size+frameSlack }))
+		data := s.frames[i].data
+		s.frames, total = slices.Delete(s.frames, i, i+1), total-cap(data)
+		if cap(data) >= size+frameSlack {
+			return data
+		}
+	}
+	return nil
 }
 
 func (s *Store) file(pack uint32) (*packFile, error) {

@@ -153,6 +153,7 @@ func (s *Store) readWhole(objects []located) (contents [][]byte, raw []byte, f f
 	defer s.mu.Unlock()
 	contents = make([][]byte, len(objects))
 	for i, l := range objects {
+		// They share a frame, so one read does not void the last.
 		if contents[i], err = s.read(l); err != nil {
 			return nil, nil, f, err
 		}
