@@ -53,7 +53,7 @@ func serve(ctx context.Context, c config) error {
 	if err != nil {
 		return err
 	}
-	defer session.Close()
+	defer func() { _ = session.Close() }()
 	editor, err := fileops.New(session, fileops.WithStateDir(c.state))
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func serve(ctx context.Context, c config) error {
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer func() { _ = store.Close() }()
 	return newServer(workspace{editor, store}).Run(ctx, &mcp.StdioTransport{})
 }
 

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -268,7 +269,7 @@ func idIn(t *testing.T, text string) string {
 func shellIn(t *testing.T, dir string, via ...string) func(script string) string {
 	return func(script string) string {
 		t.Helper()
-		words := append(via, "sh", "-ec", `cd "$0"; `+script, dir)
+		words := slices.Concat(via, []string{"sh", "-ec", `cd "$0"; ` + script, dir})
 		output, err := exec.Command(words[0], words[1:]...).CombinedOutput()
 		if err != nil {
 			t.Fatalf("%s: %v\n%s", script, err, output)

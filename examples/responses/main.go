@@ -53,7 +53,7 @@ func run(ctx context.Context, scratch string) error {
 	if err != nil {
 		return err
 	}
-	defer session.Close()
+	defer func() { _ = session.Close() }()
 	editor, err := fileops.New(session, fileops.WithStateDir(state))
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func run(ctx context.Context, scratch string) error {
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer func() { _ = store.Close() }()
 	h := &harness{editor: editor, store: store, before: map[string]string{}}
 
 	if err := loop(ctx, h); err != nil {
