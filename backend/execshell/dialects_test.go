@@ -51,7 +51,7 @@ func program(tb testing.TB, name string) string {
 // hooks is shell text that runs before its tool; "gone" leaves the tool out.
 func (d dialect) bin(tb testing.TB, hooks map[string]string) string {
 	tb.Helper()
-	bin, real := testbed.PublicDir(tb), testbed.PublicDir(tb)
+	bin, behind := testbed.PublicDir(tb), testbed.PublicDir(tb)
 	names := "cat chmod chown cp date find id ln mkdir mv printf readlink rm rmdir sh sha256sum sleep stat sync touch uname xargs"
 	if d.tools == "toybox" {
 		names += " fsync"
@@ -67,9 +67,9 @@ func (d dialect) bin(tb testing.TB, hooks map[string]string) string {
 		if !hooked {
 			must(tb, os.Symlink(program(tb, provider), filepath.Join(bin, name)))
 		} else if hook != "gone" {
-			must(tb, os.Symlink(program(tb, provider), filepath.Join(real, name)))
+			must(tb, os.Symlink(program(tb, provider), filepath.Join(behind, name)))
 			text := fmt.Sprintf("#!/bin/sh\nPATH=%s\nfor last; do :; done\n%s\nexec %s \"$@\"\n",
-				quote.Shell(os.Getenv("PATH")), hook, quote.Shell(filepath.Join(real, name)))
+				quote.Shell(os.Getenv("PATH")), hook, quote.Shell(filepath.Join(behind, name)))
 			must(tb, os.WriteFile(filepath.Join(bin, name), []byte(text), 0o755))
 		}
 	}

@@ -83,9 +83,9 @@ func everyByte() []byte {
 func hello(dirs []string) request {
 	mark := newMark()
 	var s script
-	fmt.Fprintf(&s, "{ export LC_ALL=C TZ=UTC0; trap '' PIPE; set +aeuvx -fC; "+
+	s.text("{ export LC_ALL=C TZ=UTC0; trap '' PIPE; set +aeuvx -fC; "+
 		"[ ! -t 0 ] || { echo %[1]s +1; exit; }; echo %[1]s +0; }\n", mark)
-	fmt.Fprintf(&s, "{ mark=%s\nunset POSIXLY_CORRECT GLOBIGNORE ENV BASH_ENV\n", mark)
+	s.text("{ mark=%s\nunset POSIXLY_CORRECT GLOBIGNORE ENV BASH_ENV\n", mark)
 	s.prelude()
 	s.WriteString("hello() {\n")
 	s.printf(everyByte())
@@ -108,7 +108,7 @@ part 0
 `)
 	s.call("mounts", hostBootID(), hostMountSpace())
 	s.WriteString("cd /\n}\n")
-	fmt.Fprintf(&s, "hello </dev/null; echo %s $?; }\n", mark)
+	s.text("hello </dev/null; echo %s $?; }\n", mark)
 	return request{mark: mark, text: s.Bytes()}
 }
 

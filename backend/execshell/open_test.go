@@ -159,6 +159,13 @@ func TestP22_RootBindsAUser(t *testing.T) {
 		t.Error("a command that chose the same user is not bound")
 	}
 
+	for _, d := range dialects { // ids without names, as is usual in a container
+		runner := execshell.Command("setpriv", "--reuid=54321", "--regid=54322", "--groups=7,54323", "env", "PATH="+d.bin(t, nil), "sh")
+		if got := open(t, runner, dir).Info().User; got.UID != 54321 || got.GID != 54322 || !slices.Equal(got.Groups, []uint32{7, 54323}) {
+			t.Errorf("%v runs as %v", d, got)
+		}
+	}
+
 	t.Setenv("SECRET", "of the caller")
 	session := open(t, execshell.Local(), dir, backend.WithUser(54321, 54322))
 	environ, err := os.ReadFile("/proc/" + strconv.Itoa(pidOf(t, session)) + "/environ")

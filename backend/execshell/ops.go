@@ -28,7 +28,7 @@ type writer struct {
 
 func (w *writer) steps(steps []step) {
 	user := w.facts.user
-	fmt.Fprintf(w, "exec 2>&1\nme='%d %d' my_groups='%s'\n", user.UID, user.GID, strings.Trim(fmt.Sprint(user.Groups), "[]"))
+	w.text("exec 2>&1\nme='%d %d' my_groups='%s'\n", user.UID, user.GID, strings.Trim(fmt.Sprint(user.Groups), "[]"))
 	for len(steps) > 0 {
 		run := steps[:runLength(steps)]
 		steps = steps[len(run):]
@@ -188,7 +188,7 @@ func (w *writer) step(i int, st step) {
 		w.call(`flush; tool rmdir "$n"`)
 	case backend.OpSetMeta:
 		w.expect(i, op)
-		fmt.Fprintf(w, "alive; bits=%d\n", unixMode(op.Meta.Mode))
+		w.text("alive; bits=%d\n", unixMode(op.Meta.Mode))
 		if w.call("own", owner(op.Meta)); op.Expect.Kind != backend.Symlink {
 			w.call("mode $bits")
 		}
@@ -235,7 +235,7 @@ func (w *writer) create(i int, st step) {
 	op := st.Op
 	switch {
 	case op.Meta != nil:
-		fmt.Fprintf(w, "model= wanted='%x %s'\n", typeFile|unixMode(op.Meta.Mode), owner(op.Meta))
+		w.text("model= wanted='%x %s'\n", typeFile|unixMode(op.Meta.Mode), owner(op.Meta))
 	case op.Like == "":
 		w.expect(i, op)
 		w.call("umask", w.umask(op.Perm))
@@ -264,7 +264,7 @@ func (w *writer) write(st step, first, redirect code) {
 	case st.Content == nil:
 		w.WriteString("cat <&3 || no 1")
 	case w.streaming:
-		fmt.Fprintf(w, "part 0 >&2; cat || no 1; sized %d", st.Content.Size)
+		w.text("part 0 >&2; cat || no 1; sized %d", st.Content.Size)
 	default:
 		w.printf(st.data)
 		w.WriteString(" || unwritten")

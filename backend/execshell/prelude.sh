@@ -7,6 +7,7 @@
 
 nl='
 '
+tab='	'
 IFS=$nl
 FORMAT='%f %s %d %i %h %u %g %y %z'
 SEEN='%f %u %g %h %s %y'
@@ -71,7 +72,25 @@ facts() {
 	fi
 	echo "${BASH_VERSION+bash} ${BASH_VERSION-}${KSH_VERSION+ksh}"
 	umask
-	id
+	if [ -r /proc/self/status ]; then ids </proc/self/status; else id; fi
+}
+
+# ids does the work of id, which in toybox fails for a user without a name.
+ids() {
+	while IFS=$tab read -r field first_id second_id _; do
+		case $field in
+		Uid:) put "uid=$second_id" ;;
+		Gid:) put " gid=$second_id" ;;
+		Groups:)
+			IFS=' '
+			set -- $first_id
+			IFS=,
+			put " groups=$*"
+			IFS=$nl
+			return
+			;;
+		esac
+	done
 }
 
 # grant INDEX DIR enters DIR, prints where that is, and sets $gINDEX to a name

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/workhold-go/workhold/backend"
@@ -119,8 +120,8 @@ func (c *scan) missed(name string, note status, complaint []byte) {
 }
 
 func (c *scan) hidden(name string) bool {
-	for i := len(c.denied) - 1; i >= 0; i-- {
-		if _, ok := below(c.denied[i], name); ok {
+	for _, dir := range slices.Backward(c.denied) {
+		if _, ok := below(dir, name); ok {
 			return true
 		}
 	}

@@ -45,13 +45,16 @@ func (s *script) call(command code, args ...any) {
 		case place:
 			s.WriteString(" " + arg.words())
 		case int, int64, status:
-			fmt.Fprintf(s, " %d", arg)
+			s.text(" %d", arg)
 		default:
 			panic(fmt.Sprintf("execshell: %T is not a shell word", arg))
 		}
 	}
 	s.WriteByte('\n')
 }
+
+// text writes shell text, with numbers or markers in it.
+func (s *script) text(format string, args ...any) { _, _ = fmt.Fprintf(s, format, args...) }
 
 // printf writes a command list that prints content and fails if it cannot (R3).
 func (s *script) printf(content []byte) {
@@ -86,7 +89,7 @@ func (s *script) printf(content []byte) {
 // prelude writes the statuses and functions that later requests use.
 func (s *script) prelude() {
 	for i, name := range strings.Fields(statusNames) {
-		fmt.Fprintf(s, "%s=%d ", name, int(statusSymlink)+i)
+		s.text("%s=%d ", name, int(statusSymlink)+i)
 	}
 	s.WriteByte('\n')
 	for line := range strings.Lines(prelude) {
