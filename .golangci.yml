@@ -45,10 +45,10 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path: _test\.go$|^examples/|^internal/testbed/
-      # Closing in a test's cleanup. The library must check, or discard with _.
+        path: _test\.go$|^examples/|^internal/(bench|testbed)/
+      # Closing in the cleanup of a test or a scratch program. The library must check, or discard with _.
       - linters: [errcheck]
-        path: _test\.go$
+        path: _test\.go$|^examples/quickstart/|^internal/bench/
         text: \.(Close|RemoveAll)`
       - linters: [revive]
         path: _test\.go$

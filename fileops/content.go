@@ -181,7 +181,7 @@ func (p *planner) runEdits() {
 		case b.failed, b.base != nil && b.base.err != nil:
 			continue
 		}
-		data, hunks, err := e.section.Apply(b.bytes(), p.config.patchOptions()...)
+		data, hunks, err := e.section.Apply(b.bytes())
 		switch {
 		case err != nil:
 			b.failed = true

@@ -26,7 +26,8 @@ type Editor struct {
 
 // New returns an editor for the session, which stays the caller's to close. It
 // writes nothing, and fails with backend.ErrStatePlacement if the state
-// directory lies where it must not.
+// directory lies where it must not. A program that uses Plan should call Recover
+// when it starts.
 func New(session backend.Session, opts ...Option) (*Editor, error) {
 	c := newConfig(opts)
 	// Opening only looks at a few paths of this machine, so it cannot block.

@@ -17,29 +17,30 @@ import (
 )
 
 // Kind is a stable name for what went wrong.
-type Kind string
+type Kind = patch.Kind
 
 // The kinds. The first six are those of package patch.
 const (
-	KindSyntax      Kind = "syntax"      // the patch cannot be read
-	KindNoMatch     Kind = "no_match"    // a hunk fits nowhere
-	KindAmbiguous   Kind = "ambiguous"   // a hunk fits in several places
-	KindBinary      Kind = "binary"      // hunks for a file that is not text
-	KindUnsupported Kind = "unsupported" // a kind of diff that is not applied
-	KindLimit       Kind = "limit"       // something is too large
-	KindBadPath     Kind = "bad_path"    // the path cannot name a file
-	KindOutside     Kind = "outside"     // the path leaves the grants
-	KindProtected   Kind = "protected"   // the path is read-only or in a .git
-	KindExists      Kind = "exists"      // the new name is taken
-	KindNotFound    Kind = "not_found"   // there is no such file
-	KindNotFile     Kind = "not_file"    // it is a directory or a special file
-	KindPermission  Kind = "permission"  // the user may not do that
-	KindStale       Kind = "stale"       // the file changed after it was read
-	KindNoSpace     Kind = "no_space"    // a disk is full
-	KindState       Kind = "state"       // the state directory is unsafe, damaged or awaits recovery
-	KindCanceled    Kind = "canceled"    // the context ended
-	KindIncomplete  Kind = "incomplete"  // files have changed, but not all as asked
-	KindFailed      Kind = "failed"      // anything else
+	KindSyntax      Kind = patch.KindSyntax      // the patch cannot be read
+	KindNoMatch     Kind = patch.KindNoMatch     // a hunk fits nowhere
+	KindAmbiguous   Kind = patch.KindAmbiguous   // a hunk fits in several places
+	KindBinary      Kind = patch.KindBinary      // hunks for a file that is not text
+	KindUnsupported Kind = patch.KindUnsupported // a kind of diff that is not applied
+	KindLimit       Kind = patch.KindLimit       // something is too large
+
+	KindBadPath    Kind = "bad_path"   // the path cannot name a file
+	KindOutside    Kind = "outside"    // the path leaves the grants
+	KindProtected  Kind = "protected"  // the path is read-only or in a .git
+	KindExists     Kind = "exists"     // the new name is taken
+	KindNotFound   Kind = "not_found"  // there is no such file
+	KindNotFile    Kind = "not_file"   // it is a directory or a special file
+	KindPermission Kind = "permission" // the user may not do that
+	KindStale      Kind = "stale"      // the file changed after it was read
+	KindNoSpace    Kind = "no_space"   // a disk is full
+	KindState      Kind = "state"      // the state directory is unsafe, damaged or awaits recovery
+	KindCanceled   Kind = "canceled"   // the context ended
+	KindIncomplete Kind = "incomplete" // files have changed, but not all as asked
+	KindFailed     Kind = "failed"     // anything else
 )
 
 // Problem is one reason for a refusal.
@@ -142,7 +143,7 @@ func asProblem(err error) Problem {
 		return r.Problem
 	}
 	if p, ok := errors.AsType[*patch.Error](err); ok {
-		return Problem{Kind: Kind(p.Kind), Path: p.Path, Hunk: p.Hunk, Line: p.Line, Detail: p.Detail, cause: err}
+		return Problem{Kind: p.Kind, Path: p.Path, Hunk: p.Hunk, Line: p.Line, Detail: p.Detail, cause: err}
 	}
 	kind, advice := classify(err)
 	return Problem{Kind: kind, Detail: err.Error() + advice, cause: err}

@@ -1,8 +1,6 @@
 package fileops
 
 import (
-	"cmp"
-
 	"github.com/workhold-go/workhold/fileops/patch"
 	"github.com/workhold-go/workhold/internal/txn"
 )
@@ -22,8 +20,12 @@ func newConfig(opts []Option) config {
 	for _, opt := range opts {
 		opt(&c)
 	}
-	c.limits.FileBytes = cmp.Or(c.limits.FileBytes, patch.DefaultLimits().FileBytes)
-	c.limits.PathBytes = cmp.Or(c.limits.PathBytes, patch.DefaultLimits().PathBytes)
+	if c.limits.FileBytes <= 0 {
+		c.limits.FileBytes = patch.DefaultLimits().FileBytes
+	}
+	if c.limits.PathBytes <= 0 {
+		c.limits.PathBytes = patch.DefaultLimits().PathBytes
+	}
 	return c
 }
 
@@ -42,11 +44,14 @@ func WithOverwrite() Option { return func(c *config) { c.overwrite = true } }
 // it would otherwise be refused. The first is often the wrong one.
 func WithFirstMatch() Option { return func(c *config) { c.firstMatch = true } }
 
-// WithLimits changes the sizes that are refused. A zero field keeps its default.
+// WithLimits changes the sizes that are refused. A field that is not positive
+// keeps its default.
 func WithLimits(limits patch.Limits) Option { return func(c *config) { c.limits = limits } }
 
 // WithStateDir keeps the lock, the journal and saved copies under dir, on this
-// machine. The default is $XDG_STATE_HOME/workhold, else ~/.local/state/workhold.
+// machine. The default, also for "", is $XDG_STATE_HOME/workhold, else
+// ~/.local/state/workhold. Give the workspace's snapshot.Store the same one, or
+// the two share no lock.
 func WithStateDir(dir string) Option { return func(c *config) { c.txn.State.Root = dir } }
 
 // WithScanned names directories that another program reads whole, so that no

@@ -49,7 +49,8 @@ func (r *Result) String() string {
 }
 
 // Reply turns what Apply or Commit returned into the status ("completed" or
-// "failed") and output of a Responses API apply_patch_call_output item.
+// "failed") and output of a Responses API apply_patch_call_output item. It leaves
+// out Result.Warnings, which are for a person.
 func Reply(result *Result, err error) (status, output string) {
 	if err != nil {
 		return "failed", err.Error()

@@ -112,3 +112,10 @@ func TestApply_OptionsAndInput(t *testing.T) {
 		t.Errorf("the error shares memory with the input: %v", err)
 	}
 }
+
+func TestO1_ACallInProgressIsRefused(t *testing.T) {
+	_, err := patch.Parse(`{"type":"apply_patch_call","status":"in_progress","operation":{"type":"create_file","path":"a","diff":"+hal"}}`)
+	if got := refusal(t, err); got.Kind != patch.KindSyntax || !strings.Contains(got.Detail, "in_progress") {
+		t.Errorf("got %v", err)
+	}
+}

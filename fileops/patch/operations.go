@@ -19,6 +19,7 @@ type operation struct {
 	Diff        *string    `json:"diff"`
 	MoveTo      string     `json:"move_to"`
 	MoveToCamel string     `json:"moveTo"`
+	Status      string     `json:"status"`
 	Operation   *operation `json:"operation"`
 }
 
@@ -49,6 +50,10 @@ func (p *parser) readOperations() *Error {
 		var op operation
 		if err := dec.Decode(&op); err != nil {
 			return p.badJSON(err)
+		}
+		// A diff that is still being streamed looks like a whole one.
+		if op.Status != "" && op.Status != "completed" {
+			return refuse(KindSyntax, 0, "call %d has the status %s, so its diff may be cut off. Send it once it is completed.", len(p.sections)+1, quote(op.Status))
 		}
 		if err := p.addOperation(cmp.Or(op.Operation, &op)); err != nil {
 			return err
