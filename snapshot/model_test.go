@@ -392,7 +392,7 @@ func (r *modelRun) step() {
 }
 
 // TestModel proves S8, S9, S13, S14, S16, S17, S20, S21, S27 and S37 on random
-// histories. $WORKHOLD_MODEL_SEEDS asks for more of them.
+// histories. $WORKHOLD_LONG asks for ten times as many.
 func TestModel(t *testing.T) {
 	counts := map[string]int{}
 	for _, bed := range []struct {
@@ -406,8 +406,8 @@ func TestModel(t *testing.T) {
 		{"shell", shell, 1, 30, nil},
 		{"watch", local, 3, 30, []snapshot.Option{snapshot.WithWatch()}},
 	} {
-		if n, err := strconv.Atoi(os.Getenv("WORKHOLD_MODEL_SEEDS")); err == nil {
-			bed.seeds = n
+		if os.Getenv("WORKHOLD_LONG") != "" {
+			bed.seeds *= 10
 		}
 		for seed := range bed.seeds {
 			t.Run(fmt.Sprint(bed.name, "/", seed), func(t *testing.T) {

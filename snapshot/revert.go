@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -56,12 +57,10 @@ func (p *plan) revert(path string, before, after, now object.Entry, orphan bool)
 	// Only this entry is in question here, not what is below it.
 	undo := !before.Same(after) && !now.Same(before)
 	if now.Gap != object.Covered || (undo && (!now.Same(after) || orphan)) {
-		if !ignoredFile(before, after, now) {
-			p.conflicts = append(p.conflicts, path)
-		} else if now.Gap != object.Covered {
-			p.skip(path, reasonOf(now.Gap))
+		if ignoredFile(before, after, now) {
+			p.skip(path, cmp.Or(reasonOf(now.Gap), ReasonChanging))
 		} else {
-			p.skip(path, ReasonChanging)
+			p.conflicts = append(p.conflicts, path)
 		}
 		return occupied, nil
 	}

@@ -50,8 +50,8 @@ func (w *walker) Read(ctx context.Context, paths []string, visit func(int, backe
 
 func (w *walker) Walk(ctx context.Context, root string, prune []string, visit func(string, backend.Entry) error) (time.Time, error) {
 	w.note("walk", prune)
-	real, _ := w.Session.(backend.Walker)
-	now, err := real.Walk(ctx, root, prune, func(name string, e backend.Entry) error {
+	inner, _ := w.Session.(backend.Walker)
+	now, err := inner.Walk(ctx, root, prune, func(name string, e backend.Entry) error {
 		if w.listed = append(w.listed, path.Base(name)); w.tamper != nil {
 			return w.tamper(name, e, visit)
 		}
@@ -100,7 +100,7 @@ func TestS30_AListingIsNotTrusted(t *testing.T) {
 			}
 			return visit(extra, e)
 		}}
-		if _, err := s.through(w).Create(t.Context(), ""); err == nil || !(errors.Is(err, cut) || strings.Contains(err.Error(), "cannot be trusted")) {
+		if _, err := s.through(w).Create(t.Context(), ""); err == nil || (!errors.Is(err, cut) && !strings.Contains(err.Error(), "cannot be trusted")) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -212,8 +212,8 @@ func TestS34_TheIndexIsReadOnlyWhenItMayMatter(t *testing.T) {
 	s.git("init", "-q")
 	s.git("add", ".")
 	w := &walker{Session: s.session}
-	real, _ := s.session.(backend.DirLender)
-	s = s.through(lender{w, real})
+	inner, _ := s.session.(backend.DirLender)
+	s = s.through(lender{w, inner})
 	readsIndex := func() bool {
 		settle()
 		w.calls = nil

@@ -77,7 +77,7 @@ func (d *Dir) Names(name string) ([]string, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	defer f.Close()
+	defer f.Close() //nolint:errcheck // it was only read
 	return f.Readdirnames(-1)
 }
 
@@ -208,7 +208,7 @@ func (d *Dir) Map(name string) (*Mapping, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
+	defer f.Close() //nolint:errcheck // it was only read
 	info, err := f.Stat()
 	if err != nil {
 		return nil, err

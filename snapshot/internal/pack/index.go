@@ -13,9 +13,10 @@ import (
 	"github.com/workhold-go/workhold/snapshot/internal/object"
 )
 
+const indexFormat disk.Format = "index"
+
 const (
-	indexFormat disk.Format = "index"
-	indexDir                = "index"
+	indexDir = "index"
 
 	locatedSize = 48
 	bucketSize  = 8 // end, checksum

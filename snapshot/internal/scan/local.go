@@ -220,18 +220,18 @@ func (w *localWorker) readNames(fd int) error {
 	}
 	for {
 		n, err := unix.ReadDirent(fd, w.dirents)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		} else if err != nil {
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
 			return err
-		} else if n == 0 {
-			break
+		case n > 0:
+			_, _, w.names = unix.ParseDirent(w.dirents[:n], -1, w.names)
+		default:
+			slices.Sort(w.names)
+			w.names = slices.Compact(w.names) // one that moved meanwhile can come twice
+			return nil
 		}
-		_, _, w.names = unix.ParseDirent(w.dirents[:n], -1, w.names)
 	}
-	slices.Sort(w.names)
-	w.names = slices.Compact(w.names) // one that moved meanwhile can come twice
-	return nil
 }
 
 func (w *localWorker) examine(d *dir, e, was *cache.Entry) error {
@@ -318,16 +318,13 @@ type fileReader struct {
 
 func (r *fileReader) Read(p []byte) (int, error) {
 	for r.left > 0 {
-		n, err := unix.Read(r.fd, p)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		} else if err != nil {
-			return 0, err
-		} else if n == 0 {
-			return 0, backend.ErrChanged
+		switch n, err := unix.Read(r.fd, p); {
+		case n > 0:
+			r.left -= int64(n)
+			return n, nil
+		case !errors.Is(err, unix.EINTR):
+			return 0, cmp.Or(err, backend.ErrChanged) // it ended early
 		}
-		r.left -= int64(n)
-		return n, nil
 	}
 	after, _, err := r.w.stat.of(r.fd)
 	if err == nil && after != r.before {
