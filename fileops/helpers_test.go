@@ -125,8 +125,9 @@ func check(tb testing.TB, err error) {
 	}
 }
 
-// wantKind checks the first problem's kind, and words of the message.
-func wantKind(t *testing.T, err error, kind fileops.Kind, words ...string) *fileops.Error {
+// wantKind checks the first problem's kind, and words of the message. It returns
+// the problems.
+func wantKind(t *testing.T, err error, kind fileops.Kind, words ...string) []fileops.Problem {
 	t.Helper()
 	failure, ok := errors.AsType[*fileops.Error](err)
 	if !ok || failure.Problems[0].Kind != kind {
@@ -137,7 +138,7 @@ func wantKind(t *testing.T, err error, kind fileops.Kind, words ...string) *file
 			t.Fatalf("the message lacks %q:\n%v", word, err)
 		}
 	}
-	return failure
+	return failure.Problems
 }
 
 func wantIs(t *testing.T, err, target error) {

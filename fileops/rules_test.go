@@ -397,7 +397,7 @@ func TestErrorsReportEachFailingFileInAtMost2KB(t *testing.T) {
 	_, err := w.apply(update("a", strings.Repeat("long ", 4000), "x"), update("a", "x", "y"), update("b", "x", "y"),
 		add("c", "x"), update("c", "x", "y"), del(deep))
 	var kinds []fileops.Kind
-	for _, problem := range wantKind(t, err, fileops.KindNoMatch, "a, hunk 1, patch line").Problems {
+	for _, problem := range wantKind(t, err, fileops.KindNoMatch, "a, hunk 1, patch line") {
 		kinds = append(kinds, problem.Kind)
 		if alone := (&fileops.Error{Problems: []fileops.Problem{problem}}).Error(); len(alone) > 2048 || strings.Contains(alone, "\x1b") {
 			t.Errorf("%d bytes: %q", len(alone), alone)

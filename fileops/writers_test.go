@@ -63,7 +63,7 @@ func TestP2_AStalePlanIsRefusedAndNamesEveryChangedFile(t *testing.T) {
 	_, err = w.meddling(w.session, backend.OpCreate, func() { t.Error("staged a stale plan") }).Commit(t.Context(), plan)
 	wantIs(t, err, backend.ErrChanged)
 	var named []string
-	for _, problem := range wantKind(t, err, fileops.KindStale, "No file was changed").Problems {
+	for _, problem := range wantKind(t, err, fileops.KindStale, "No file was changed") {
 		named = append(named, problem.Path)
 	}
 	if got := strings.Join(named, " "); got != "edit gone from link new" {

@@ -76,8 +76,8 @@ func FuzzResolve(f *testing.F) {
 		if wantErr == nil && lookup.Within(dir, want) && (err != nil || r.Path != want || r.Existing != want) {
 			t.Fatalf("got %+v, %v; want %s", r, err, want)
 		}
-		if real, realErr := filepath.EvalSymlinks(r.Existing); err == nil && lookup.Within(dir, r.Existing) && (realErr != nil || real != r.Existing) {
-			t.Fatalf("%s is not resolved: %s, %v", r.Existing, real, realErr)
+		if again, againErr := filepath.EvalSymlinks(r.Existing); err == nil && lookup.Within(dir, r.Existing) && (againErr != nil || again != r.Existing) {
+			t.Fatalf("%s is not resolved: %s, %v", r.Existing, again, againErr)
 		}
 	})
 }

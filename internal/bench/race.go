@@ -25,7 +25,7 @@ type command struct {
 
 // run returns the command's output. With a prefix, that runs it instead.
 func (c command) run(prefix ...string) string {
-	args := append(prefix, c.args...)
+	args := slices.Concat(prefix, c.args)
 	cmd := exec.CommandContext(context.Background(), args[0], args[1:]...)
 	var stdout, stderr bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr = c.dir, &stdout, &stderr
