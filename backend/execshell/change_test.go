@@ -96,6 +96,7 @@ func TestR11_ARenameNeverBecomesACopy(t *testing.T) {
 
 // R3, R4 and R12.
 func TestAFullDisk(t *testing.T) {
+	t.Parallel()
 	testbed.SmallDisk(t, 128<<10, func(t *testing.T, dir string) {
 		notes := workspace(t, nil)
 		commands := "\n: >" + notes + "/ran\n"

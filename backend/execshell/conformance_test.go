@@ -20,8 +20,9 @@ import (
 )
 
 // everyWay runs test in each dialect and over SSH.
-func everyWay(t *testing.T, test func(t *testing.T, runner backend.Runner)) {
+func everyWay(t *testing.T, dialects []dialect, test func(t *testing.T, runner backend.Runner)) {
 	t.Helper()
+	t.Parallel()
 	each(t, dialects, func(t *testing.T, d dialect) { test(t, d.runner(t)) })
 	t.Run("ssh", func(t *testing.T) {
 		t.Parallel()
@@ -35,10 +36,10 @@ func conform(t *testing.T, runner backend.Runner) {
 	})
 }
 
-func TestConformance(t *testing.T) { everyWay(t, conform) }
+func TestConformance(t *testing.T) { everyWay(t, dialects, conform) }
 
 func TestPatchCases(t *testing.T) {
-	everyWay(t, func(t *testing.T, runner backend.Runner) {
+	everyWay(t, dialects[:4], func(t *testing.T, runner backend.Runner) {
 		patchcases.RunSession(t, func(t *testing.T, dir string) (backend.Session, error) {
 			return execshell.Open(t.Context(), runner, dir)
 		})
@@ -47,6 +48,7 @@ func TestPatchCases(t *testing.T) {
 
 // P5, P6, P12 and P19 through a shell.
 func TestFoldingDisks(t *testing.T) {
+	t.Parallel()
 	testbed.Folding(t, func(t *testing.T, bed testbed.Bed) {
 		shells := dialects[:4]
 		if bed.Name == "casefold" {

@@ -300,6 +300,7 @@ func TestR5_ALargeContentOfTheWrongSizeFails(t *testing.T) {
 
 // It runs in a process of its own, whose peak memory is the test's.
 func TestR5_A500MBFileGoesBothWaysInLittleMemory(t *testing.T) {
+	t.Parallel()
 	const size, limit, child = 500e6, 100e6, "WORKHOLD_TEST_LARGE_FILE_DIR"
 	dir := os.Getenv(child)
 	if dir == "" {

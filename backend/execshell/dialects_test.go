@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -70,7 +71,11 @@ func (d dialect) bin(tb testing.TB, hooks map[string]string) string {
 			must(tb, os.Symlink(program(tb, provider), filepath.Join(behind, name)))
 			text := fmt.Sprintf("#!/bin/sh\nPATH=%s\nfor last; do :; done\n%s\nexec %s \"$@\"\n",
 				quote.Shell(os.Getenv("PATH")), hook, quote.Shell(filepath.Join(behind, name)))
-			must(tb, os.WriteFile(filepath.Join(bin, name), []byte(text), 0o755))
+			// A child forked meanwhile would hold the file open, and so keep it from running.
+			syscall.ForkLock.RLock()
+			err := os.WriteFile(filepath.Join(bin, name), []byte(text), 0o755)
+			syscall.ForkLock.RUnlock()
+			must(tb, err)
 		}
 	}
 	return bin

@@ -284,7 +284,7 @@ func TestR16_Fence(t *testing.T) {
 		}
 		must(t, recovering.Fence(t.Context(), worker))
 		if running(pid) || running(subshell) || running(tool) {
-			t.Error("the shell, its subshell or its tool lives on")
+			t.Errorf("running: the shell %v, its subshell %v, its tool %v", running(pid), running(subshell), running(tool))
 		}
 		g.release(t)
 		wantErr(t, (<-result).err, backend.ErrUnknownOutcome)

@@ -664,8 +664,9 @@ started() {
 	[ "$1" != Z ] && [ "$1" != X ]
 }
 
-# fence PID SINCE kills a shell and all that it runs, and waits for them. Each
-# is stopped first, so that it starts no child after they were listed.
+# fence PID SINCE kills a shell and all that it runs, and waits for them. All
+# are stopped before any is killed, so that none starts or loses a child while
+# they are being listed.
 fence() {
 	started "$1" && [ "$since" = "$2" ] || return 0
 	kill -s STOP "$1" 2>/dev/null || ! started "$1" || return "$DENIED"
@@ -675,13 +676,13 @@ fence() {
 		children=
 		kill -s STOP "$1"
 		read -r children <"/proc/$1/task/$1/children"
-		kill -s KILL "$1"
-		killed=$killed$1$nl
+		killed=$1$nl$killed
 		shift
 		IFS=' '
 		set -- "$@" $children
 		IFS=$nl
 	done 2>/dev/null
+	kill -s KILL $killed 2>/dev/null
 	tries=0
 	for pid in $killed; do
 		while started "$pid"; do
