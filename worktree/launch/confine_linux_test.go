@@ -223,10 +223,10 @@ func TestW36_TooWideSandboxIsRefused(t *testing.T) {
 	b.noSandbox("confines too little", "a banner")
 }
 
-// answering is a script that attests in the helper's place.
+// answering is a script that attests in the helper's place, and ends if it is released.
 func answering(nonce, answers string) string {
 	return `nonce=$(sed 's/.*"nonce":"\([^"]*\)".*/\1/' "$3")
-		printf '\0\0\0\144%-100s' "{\"nonce\":\"` + nonce + `\",\"answers\":[` + answers + `]}" >&0; exec sleep 600`
+		printf '\0\0\0\144%-100s' "{\"nonce\":\"` + nonce + `\",\"answers\":[` + answers + `]}" >&0; exec head -c 1`
 }
 
 func TestW36_W37_OnlyTrueDenialsCount(t *testing.T) {
@@ -237,7 +237,7 @@ func TestW36_W37_OnlyTrueDenialsCount(t *testing.T) {
 		answering("$nonce", "13"):                                             "has not read",
 		answering("$nonce", "13,13,5,13,13"):                                  "proves no denial",
 		`rm "$(dirname "$3")/canary"; ` + answering("$nonce", "2,2,13,13,13"): "cannot be read outside it either",
-		`printf '\177\0\0\0' >&0; exec sleep 600`:                             "over the limit",
+		`printf '\177\0\0\0' >&0; exec head -c 1`:                             "over the limit",
 	} {
 		b.standIn(script)
 		b.noSandbox(words)
@@ -263,7 +263,7 @@ func TestW38_HelperMustDescendFromTheKeeper(t *testing.T) {
 		n, size, _, _, _ := conn.ReadMsgUnix(path, control)
 		messages, _ := unix.ParseSocketControlMessage(control[:size])
 		fds, _ := unix.ParseUnixRights(&messages[0])
-		helper := exec.Command("sh", "-c", strings.Replace(answering("$nonce", "13,13,13,13,13"), "exec sleep 600", "read release", 1), "sh", "", "", string(path[:n]))
+		helper := exec.Command("sh", "-c", answering("$nonce", "13,13,13,13,13"), "sh", "", "", string(path[:n]))
 		channel := os.NewFile(uintptr(fds[0]), "channel")
 		helper.Stdin = channel
 		_, _ = helper.Run(), channel.Close()
