@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -140,7 +141,7 @@ func benchSpace(b *testing.B, snapshots int, opts ...snapshot.Option) (s *space,
 // BenchmarkHistory compares a store of 10,000 snapshots with one of 100, in
 // turns. The ratios should stay under 1.2.
 func BenchmarkHistory(b *testing.B) {
-	var spent [2][2]time.Duration
+	var spent [2][3][]time.Duration
 	var spaces [2]*space
 	var changes [2]func()
 	for i, snapshots := range []int{100, 10_000} {
@@ -153,13 +154,17 @@ func BenchmarkHistory(b *testing.B) {
 		for i, s := range spaces {
 			changes[i]()
 			start := time.Now()
-			s.create()
-			created := time.Now()
-			s.restore(oldest[i])
-			spent[i][0] += created.Sub(start)
-			spent[i][1] += time.Since(created)
+			newest := s.create().ID
+			spent[i][0] = append(spent[i][0], time.Since(start))
+			for j, id := range []string{oldest[i], newest} {
+				start = time.Now()
+				s.restore(id)
+				spent[i][j+1] = append(spent[i][j+1], time.Since(start))
+			}
 		}
 	}
-	b.ReportMetric(float64(spent[1][0])/float64(spent[0][0]), "create-ratio")
-	b.ReportMetric(float64(spent[1][1])/float64(spent[0][1]), "restore-ratio")
+	median := func(times []time.Duration) float64 { return float64(slices.Sorted(slices.Values(times))[len(times)/2]) }
+	for j, name := range []string{"create", "restore-oldest", "restore-newest"} {
+		b.ReportMetric(median(spent[1][j])/median(spent[0][j]), name+"-ratio")
+	}
 }

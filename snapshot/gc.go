@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -84,17 +83,13 @@ func (s *Store) GC(ctx context.Context, opts ...GCOption) (*Collection, error) {
 		if err != nil || !v.catalog.Exists() {
 			return err
 		}
-		pinned, err := v.tx.Pinned()
-		if err != nil {
-			return err
-		}
 		var kept []catalog.Snapshot
 		now := time.Now()
 		for i, snapshot := range all {
-			if id := snapshot.ID.String(); config.keeps(snapshot, len(all)-1-i, now) || slices.Contains(pinned, id) {
+			if config.keeps(snapshot, len(all)-1-i, now) {
 				kept = append(kept, snapshot)
 			} else {
-				result.Deleted = append(result.Deleted, id)
+				result.Deleted = append(result.Deleted, snapshot.ID.String())
 			}
 		}
 		before := v.catalog.State.Packs.Bytes

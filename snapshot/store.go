@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -99,12 +98,6 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 		record, err := v.find(id)
 		if err != nil {
 			return err
-		}
-		pinned, err := v.tx.Pinned()
-		if err != nil {
-			return err
-		} else if slices.Contains(pinned, id) {
-			return fmt.Errorf("snapshot %s is needed: %w", id, txn.ErrPending)
 		}
 		return v.catalog.Delete(record.ID)
 	})

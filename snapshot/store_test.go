@@ -208,12 +208,14 @@ func TestS24_AFailingDiskLeavesNoSnapshot(t *testing.T) {
 
 func TestS25_IndexesAndCachesAreRebuilt(t *testing.T) {
 	s := newSpace(t, local, manyFiles("a"))
-	want := s.files(s.create().ID)
+	settle()
+	want, sum := s.files(s.create().ID), sha256.Sum256([]byte("a7"))
 	for _, pattern := range []string{"cache", "index/*"} {
 		for name, spoil := range map[string]func([]byte) []byte{
-			"empty":  func([]byte) []byte { return nil },
-			"cut":    func(data []byte) []byte { return data[:len(data)/2] },
-			"zeroes": func(data []byte) []byte { clear(data[24:]); return data },
+			"empty":    func([]byte) []byte { return nil },
+			"cut":      func(data []byte) []byte { return data[:len(data)/2] },
+			"zeroes":   func(data []byte) []byte { clear(data[24:]); return data },
+			"one hash": func(data []byte) []byte { data[bytes.Index(data, sum[:])+20] ^= 1; return data },
 			"bits": func(data []byte) []byte {
 				for i := 700; i < len(data)-400; i += 37 {
 					data[i] ^= 1

@@ -63,7 +63,8 @@ func (s *Store) read(ctx context.Context) (*view, error) {
 	}
 }
 
-// locked runs use under the workspace's lock, after any recovery.
+// locked runs use under the workspace's lock, after any recovery. So no journal
+// is left whose snapshots use could end (S27).
 func (s *Store) locked(ctx context.Context, use func(*view) error) error {
 	if err := s.checkOpen(); err != nil {
 		return err

@@ -105,19 +105,16 @@ func (c *Catalog) damage(offset int64) error {
 		backend.ErrDamaged, c.file.Name(), offset)
 }
 
-// last parses the record that data, which starts at offset, ends with.
-func last(data []byte, offset int64) (r record, size int) {
+// last returns the sound record that data, which starts at offset, ends with.
+func last(data []byte, offset int64) []byte {
 	if len(data) < framing {
-		return record{}, 0
+		return nil
 	}
 	start := int64(len(data)) - int64(le.Uint32(data[len(data)-4:]))
-	if start < 0 {
-		return record{}, 0
+	if start < 0 || start == int64(len(data)) || framed(data[start:], offset+start) != len(data[start:]) {
+		return nil
 	}
-	if r, size = decode(data[start:], offset+start); int64(size) != int64(len(data))-start {
-		return record{}, 0
-	}
-	return r, size
+	return data[start:]
 }
 
 func (c *Catalog) findEnd() error {
@@ -127,7 +124,8 @@ func (c *Catalog) findEnd() error {
 		return err
 	}
 	for end := len(tail); end > 0 && len(tail)-end <= maxRecord; end-- {
-		if r, size := last(tail[:end], from); size > 0 {
+		data := last(tail[:end], from)
+		if r, size := decode(data, from+int64(end-len(data))); size > 0 {
 			c.State, c.end = r.state, from+int64(end)
 			if !torn(tail[end:]) {
 				return c.damage(c.end)
@@ -152,37 +150,52 @@ func torn(rest []byte) bool {
 	return before == 0 || after == 0 || bytes.Contains(rest, make([]byte, 512))
 }
 
-// Backward calls visit with the live snapshots, newest first, until it returns
-// false. It reads no more of the file than that takes.
-func (c *Catalog) Backward(visit func(Snapshot) bool) error {
-	deleted := map[ID]bool{}
+// backward calls visit with the wanted records, newest first, until it returns
+// false. It reads no more of the file than that takes, and checks all it passes.
+func (c *Catalog) backward(wanted func([]byte) bool, visit func(record) bool) error {
+	buffer := make([]byte, min(window, max(c.end-c.start, 0)))
 	var data []byte // what comes just before end
 	for end := c.end; end > c.start; {
 		if len(data) < maxRecord && int64(len(data)) < end-c.start {
-			var err error
-			if data, err = c.read(max(c.start, end-window), end); err != nil {
+			data = buffer[:min(window, end-c.start)]
+			if _, err := c.file.ReadAt(data, end-int64(len(data))); err != nil {
 				return err
 			}
 		}
-		r, size := last(data, end-int64(len(data)))
-		if size == 0 {
+		raw := last(data, end-int64(len(data)))
+		if raw == nil {
 			return c.damage(end)
 		}
-		data, end = data[:len(data)-size], end-int64(size)
-		if r.kind == kindDelete {
-			deleted[r.ID] = true
-		} else if r.isSnapshot() && !deleted[r.ID] && !visit(r.Snapshot) {
+		data, end = data[:len(data)-len(raw)], end-int64(len(raw))
+		if !wanted(raw) {
+			continue
+		}
+		if r, size := decode(raw, end); size == 0 {
+			return c.damage(end)
+		} else if !visit(r) {
 			break
 		}
 	}
 	return nil
 }
 
+// Backward calls visit with the live snapshots, newest first, until it returns
+// false.
+func (c *Catalog) Backward(visit func(Snapshot) bool) error {
+	deleted := map[ID]bool{}
+	return c.backward(func([]byte) bool { return true }, func(r record) bool {
+		if r.kind == kindDelete {
+			deleted[r.ID] = true
+		}
+		return !r.isSnapshot() || deleted[r.ID] || visit(r.Snapshot)
+	})
+}
+
 // Find returns the live snapshot with that id.
 func (c *Catalog) Find(id ID) (found Snapshot, ok bool, err error) {
-	err = c.Backward(func(s Snapshot) bool {
-		found, ok = s, s.ID == id
-		return !ok
+	err = c.backward(func(data []byte) bool { return names(data, id) }, func(r record) bool {
+		found, ok = r.Snapshot, r.isSnapshot()
+		return false
 	})
 	return found, ok, err
 }

@@ -89,7 +89,11 @@ func (r record) isSnapshot() bool { return r.kind == kindSnapshot || r.kind == k
 
 // checksum takes in the offset, so that a record quoted in a label is none.
 func checksum(data []byte, offset int64) uint32 {
-	return crc32.Update(crc32.ChecksumIEEE(le.AppendUint64(nil, uint64(offset))), crc32.IEEETable, data)
+	sum := ^uint32(0)
+	for range 8 { // as crc32.Update would, but with no slice to allocate
+		sum, offset = crc32.IEEETable[byte(sum)^byte(offset)]^sum>>8, offset>>8
+	}
+	return crc32.Update(^sum, crc32.IEEETable, data)
 }
 
 // encode returns the record as it stands at offset.
@@ -114,6 +118,13 @@ func (r record) encode(offset int64) []byte {
 	le.PutUint32(data, size)
 	data = le.AppendUint32(data, checksum(data, offset))
 	return le.AppendUint32(data, size)
+}
+
+// names reports whether a sound record is about that snapshot, without the cost
+// of decoding it.
+func names(data []byte, id ID) bool {
+	const at = 33
+	return len(data) >= at+len(id)+8 && ID(data[at:]) == id
 }
 
 // framed returns the length of the sound record that data starts with, or zero.
