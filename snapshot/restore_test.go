@@ -166,6 +166,11 @@ func TestS15_RefusesBeforeAnyChange(t *testing.T) {
 	}
 }
 
+func TestS15_AnUnknownIDSaysWhereItLooked(t *testing.T) {
+	s := newSpace(t, local, nil)
+	wantError(t, second(s.Restore(t.Context(), "\x1b")), fs.ErrNotExist, `"\x1b"`, s.dir)
+}
+
 func TestS16_TouchesOnlyWhatDiffers(t *testing.T) {
 	everywhere(t, func(t *testing.T, open opener) {
 		outside := t.TempDir()

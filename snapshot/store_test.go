@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -380,4 +381,18 @@ func TestS28_Quota(t *testing.T) {
 		s.restore(safety.ID)
 		s.wantTree(wrecked)
 	})
+}
+
+func TestS36_MoreThanTheBuffersHold(t *testing.T) {
+	files := tree{}
+	for i := range 100 {
+		files[fmt.Sprint(i%7, "/", i)] = testbed.Node{Text: strings.Repeat(noise(byte(i), 1000), 10*i*i%601)}
+	}
+	s := newSpace(t, local, files)
+	id := s.create().ID
+	s.remove("0", "1", "2", "3", "4", "5", "6")
+	s.gc()
+	if s.restore(id); !maps.Equal(files, s.tree()) {
+		t.Error("the files came back changed")
+	}
 }

@@ -5,10 +5,13 @@ package snapshot_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -172,4 +175,39 @@ func TestS37_AnUnknownFileSystemIsScanned(t *testing.T) {
 		s.write("dir/a", "2")
 		equal(t, "entries looked at", 4, agree(s))
 	}, "exfat")
+}
+
+// Whatever a scan makes of a tree that changes under it, it neither fails nor
+// leaves anything in the cache that misleads the next one.
+func TestS32_ConcurrentWritersPoisonNoCache(t *testing.T) {
+	for name, opts := range map[string][]snapshot.Option{"scanned": nil, "watched": {snapshot.WithWatch()}} {
+		t.Run(name, func(t *testing.T) {
+			s, rng := newSpace(t, local, nil, opts...), rand.New(rand.NewPCG(1, 2))
+			somewhere := func() string {
+				return s.path(fmt.Sprint(rng.IntN(3), "/", rng.IntN(3), "/", rng.IntN(3))[:1+2*rng.IntN(3)])
+			}
+			for round := range 5 {
+				var stopped atomic.Bool
+				var writer sync.WaitGroup
+				writer.Go(func() {
+					for !stopped.Load() { // most of these fail, which is fine
+						_ = os.MkdirAll(somewhere(), 0o755)
+						_ = os.WriteFile(somewhere(), fmt.Append(nil, rng.IntN(1000)), 0o644)
+						_ = syscall.Rename(somewhere(), somewhere())
+						_ = os.RemoveAll(somewhere())
+						_ = os.WriteFile(somewhere()+"/.gitignore", fmt.Append(nil, rng.IntN(3), "/"), 0o644)
+					}
+				})
+				var err error
+				for i := 0; i < 10+round && err == nil; i++ {
+					_, err = s.Create(t.Context(), "")
+				}
+				stopped.Store(true)
+				writer.Wait()
+				check(t, err)
+				agree(s)
+			}
+			s.verify()
+		})
+	}
 }
