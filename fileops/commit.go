@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/internal/lookup"
@@ -13,7 +14,9 @@ import (
 )
 
 func (e *Editor) commit(ctx context.Context, tx *txn.Tx, plan *Plan) (warnings []string, err error) {
-	result, err := tx.Commit(ctx, plan.request)
+	request := plan.request
+	request.Changes = slices.Clone(request.Changes) // the plan may be committed again
+	result, err := tx.Commit(ctx, request)
 	if err != nil {
 		return nil, e.explain(ctx, plan, err)
 	}

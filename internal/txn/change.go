@@ -73,7 +73,8 @@ type Request struct {
 	// Vacant are paths at which nothing should be afterwards, such as the source
 	// of a move. They ride on the last round trip and are answered in Result.
 	Vacant []string
-	// Snapshots are ids that must outlive the journal (S27).
+	// Snapshots are the ids for the journal to name (S19). They outlive it, since
+	// whatever could end them takes the lock, and so recovers first (S27).
 	Snapshots []string
 }
 

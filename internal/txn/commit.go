@@ -23,7 +23,7 @@ const grace = 30 * time.Second
 // Commit makes all of the changes or none. After an error the workspace is as
 // it was, unless the error is backend.ErrIncomplete; it is then also
 // backend.ErrUnknownOutcome if the backend could not be asked what happened.
-// The step that failed is an *Error.
+// The step that failed is an *Error. Commit may alter req.Changes.
 func (tx *Tx) Commit(ctx context.Context, req Request) (Result, error) {
 	e, info := tx.engine, tx.engine.session.Info()
 	for i := range req.Changes {
@@ -37,7 +37,6 @@ func (tx *Tx) Commit(ctx context.Context, req Request) (Result, error) {
 		}
 	}
 	tx.used = true
-	req.Changes = slices.Clone(req.Changes)
 	t := &attempt{Engine: e, req: req, useExchange: info.Features.Exchange && info.Features.NoReplace}
 	for {
 		result, err := t.run(ctx)
@@ -233,7 +232,8 @@ func (e settledError) Is(target error) bool {
 // cleanUp removes the originals, then the journal. The change is made whatever
 // happens here, so failures are warnings.
 func (t *attempt) cleanUp(ctx context.Context) (result Result) {
-	ops := finishOps(t.steps)
+	t.req.Changes, t.notes = nil, nil
+	ops := appendFinishOps(t.ops[:0], t.steps) // they are spent, and may be many
 	if t.store.sync {
 		names := afterwards(t.steps)
 		if t.phase == atomic {
@@ -297,9 +297,8 @@ func leftBehind(err error) string {
 	return `the change is made, but cleaning up after it failed; the next change or "workhold recover" will finish that: ` + err.Error()
 }
 
-// finishOps are the operations that follow the commit.
-func finishOps(steps []step) []backend.Op {
-	var ops []backend.Op
+// appendFinishOps appends the operations that follow the commit.
+func appendFinishOps(ops []backend.Op, steps []step) []backend.Op {
 	for _, s := range steps {
 		switch {
 		case s.destroys():
@@ -311,7 +310,7 @@ func finishOps(steps []step) []backend.Op {
 	return ops
 }
 
-// afterwards lists what finishOps change.
+// afterwards lists what those operations change.
 func afterwards(steps []step) []string {
 	var names []string
 	for _, s := range steps {

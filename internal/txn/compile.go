@@ -45,6 +45,7 @@ type compiler struct {
 func compile(req Request, useExchange, sync bool) *program {
 	c := &compiler{changes: req.Changes, sync: sync}
 	c.name(useExchange)
+	c.reserve(len(req.Checks))
 	for _, check := range req.Checks {
 		c.emit(-1, check.Path, check)
 	}
@@ -86,6 +87,26 @@ func (c *compiler) name(useExchange bool) {
 			c.aside[i] = c.stagingName(ch.From)
 		}
 	}
+}
+
+// reserve makes room for the program at once. For a restore of a whole tree,
+// growing it would leave several times its size as garbage.
+func (c *compiler) reserve(checks int) {
+	steps, ops, dirs := 0, checks, map[string]bool{}
+	for i := range c.changes {
+		ch := &c.changes[i]
+		dirs[path.Dir(cmp.Or(ch.From, ch.To))] = true
+		if ch.leaves() {
+			steps, ops = steps+1, ops+2
+		}
+		if ch.staged() {
+			steps, ops = steps+2, ops+3
+		} else if !ch.leaves() {
+			steps, ops = steps+1, ops+3
+		}
+	}
+	ops += 2 * len(dirs)
+	c.steps, c.ops, c.notes = make([]step, 0, steps), make([]backend.Op, 0, ops), make([]opNote, 0, ops)
 }
 
 // stagingName lies in the nearest directory that outlasts the transaction (P16).
@@ -143,8 +164,8 @@ func (c *compiler) checkHash(change int, name, at string, hash backend.Hash) {
 
 func (c *compiler) syncAll(names []string) {
 	if c.sync {
-		for _, op := range syncOps(names) {
-			c.emit(-1, op.Path, op)
+		for _, name := range names {
+			c.emit(-1, name, backend.Op{Kind: backend.OpSync, Path: name})
 		}
 	}
 }
@@ -243,7 +264,7 @@ func (c *compiler) swapDirs() {
 	// across a power cut.
 	for i, ch := range c.changes {
 		if ch.To != "" && !c.exchanged[i] && (ch.From != ch.To || ch.staged()) {
-			c.syncAll(touched(slices.DeleteFunc(slices.Clone(c.steps), func(s step) bool { return s.Do == doStage })))
+			c.syncAll(touched(c.steps, doStage))
 			break
 		}
 	}
@@ -305,9 +326,12 @@ func (p *program) atomic(renamesAreAtomic bool) bool {
 
 // touched lists what must be synced for steps to last: directories whose
 // entries they change, and entries whose metadata they set.
-func touched(steps []step) []string {
+func touched(steps []step, except ...action) []string {
 	names, removed := map[string]bool{}, map[string]bool{}
 	for _, s := range steps {
+		if slices.Contains(except, s.Do) {
+			continue
+		}
 		name := string(s.Path)
 		switch s.Do {
 		case doWrite, doSeal:

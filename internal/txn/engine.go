@@ -11,7 +11,6 @@ package txn
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 
@@ -102,20 +101,6 @@ func (e *Engine) View(ctx context.Context, read func() error) (err error) {
 		return ErrPending
 	}
 	return read()
-}
-
-// Pinned returns the snapshot ids that a journal still names. Call it under the
-// lock: it is empty unless recovery or a clean-up has failed.
-func (tx *Tx) Pinned() ([]string, error) {
-	at, err := tx.engine.store.find()
-	if err != nil || at == noJournal {
-		return nil, err
-	}
-	j, err := tx.engine.store.read(at)
-	if err != nil {
-		return nil, fmt.Errorf("read the journal: %w", err)
-	}
-	return j.Snapshots, nil
 }
 
 func quoted[S ~string](name S) string { return quote.Text(string(name)) }

@@ -1,12 +1,14 @@
 package txn
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
 	"path"
@@ -22,6 +24,7 @@ import (
 const (
 	journalMagic   = "workhold journal "
 	journalVersion = 1
+	sumPrefix      = "sha256 "
 
 	stagingPrefix = ".workhold-"
 	stagingDigits = 16
@@ -37,7 +40,7 @@ type journal struct {
 	Bound     bool     `json:"bound,omitempty"`
 	Worker    text     `json:"worker,omitempty"`
 	Snapshots []string `json:"snapshots,omitempty"`
-	Steps     []step   `json:"steps"`
+	Steps     []step   `json:"-"` // a line each
 }
 
 type action string
@@ -161,30 +164,46 @@ func (d *digest) UnmarshalText(data []byte) error {
 	return err
 }
 
-func (j *journal) encode() ([]byte, error) {
-	body, err := json.Marshal(j)
-	if err != nil {
-		return nil, err
+// encode streams the journal, which for a restore can be large.
+func (j *journal) encode(w io.Writer) error {
+	buffered, sum := bufio.NewWriter(w), sha256.New()
+	body := io.MultiWriter(buffered, sum)
+	lines := json.NewEncoder(body)
+	_, err := fmt.Fprintf(body, "%s%d\n", journalMagic, journalVersion)
+	if err == nil {
+		err = lines.Encode(j)
 	}
-	body = append(body, '\n')
-	return append(fmt.Appendf(nil, "%s%d %x\n", journalMagic, journalVersion, sha256.Sum256(body)), body...), nil
+	for i := 0; err == nil && i < len(j.Steps); i++ {
+		err = lines.Encode(&j.Steps[i])
+	}
+	if err == nil {
+		_, err = fmt.Fprintf(buffered, "%s%x\n", sumPrefix, sum.Sum(nil))
+	}
+	if err != nil {
+		return err
+	}
+	return buffered.Flush()
 }
 
 func decodeJournal(data []byte) (*journal, error) {
-	header, body, _ := bytes.Cut(data, []byte("\n"))
-	fields, ok := strings.CutPrefix(string(header), journalMagic)
-	number, sum, _ := strings.Cut(fields, " ")
+	header, _, _ := bytes.Cut(data, []byte("\n"))
+	number, ok := strings.CutPrefix(string(header), journalMagic)
 	version, err := strconv.Atoi(number)
+	end := max(0, len(data)-len(sumPrefix)-hex.EncodedLen(sha256.Size)-1)
 	switch {
 	case !ok || err != nil || version < 1:
 		return nil, fmt.Errorf("%w: it has no header", backend.ErrDamaged)
 	case version > journalVersion:
 		return nil, fmt.Errorf("%w: it has version %d, and this one reads up to %d", backend.ErrNewerFormat, version, journalVersion)
-	case sum != fmt.Sprintf("%x", sha256.Sum256(body)):
+	case end < len(header), string(data[end:]) != fmt.Sprintf("%s%x\n", sumPrefix, sha256.Sum256(data[:end])):
 		return nil, fmt.Errorf("%w: its checksum is wrong", backend.ErrDamaged)
 	}
-	j := new(journal)
-	if err = json.Unmarshal(body, j); err == nil {
+	j, lines := new(journal), json.NewDecoder(bytes.NewReader(data[len(header):end]))
+	for err = lines.Decode(j); err == nil && lines.More(); {
+		j.Steps = append(j.Steps, step{})
+		err = lines.Decode(&j.Steps[len(j.Steps)-1])
+	}
+	if err == nil {
 		err = j.validate()
 	}
 	if err != nil {

@@ -74,22 +74,18 @@ func (s store) read(at phase) (*journal, error) {
 }
 
 func (s store) write(at phase, j *journal) error {
-	data, err := j.encode()
-	if err != nil {
-		return err
-	}
 	s.sync = s.sync && at != atomic
-	return s.put(bytes.NewReader(data), func() string { return s.file(at) })
+	return s.put(j.encode, func() string { return s.file(at) })
 }
 
-// put stores content whole or not at all, under a name that is asked for last.
-func (s store) put(content io.Reader, name func() string) error {
+// put stores a file whole or not at all, under a name that is asked for last.
+func (s store) put(write func(io.Writer) error, name func() string) error {
 	temp := filepath.Join(s.dir, "journal.tmp")
 	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return stateError(err)
 	}
-	if _, err = io.Copy(file, content); err == nil && s.sync {
+	if err = write(file); err == nil && s.sync {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err == nil {
@@ -104,7 +100,11 @@ func (s store) put(content io.Reader, name func() string) error {
 // putHashed is put for content whose hash is wanted, perhaps in its name.
 func (s store) putHashed(content io.Reader, name func(backend.Hash) string) (hash backend.Hash, err error) {
 	sum := sha256.New()
-	err = s.put(io.TeeReader(content, sum), func() string {
+	write := func(file io.Writer) error {
+		_, err := io.Copy(io.MultiWriter(file, sum), content)
+		return err
+	}
+	err = s.put(write, func() string {
 		sum.Sum(hash[:0])
 		return name(hash)
 	})

@@ -117,9 +117,6 @@ func TestS16_S19_EveryActionIsUndoneOrFinishedAfterACutAtAnyStep(t *testing.T) {
 				session := inject(step, b.session)
 				tx := b.lock(session)
 				_, err := tx.Commit(t.Context(), b.everyAction())
-				if pinned, _ := tx.Pinned(); errors.Is(err, backend.ErrIncomplete) && len(pinned) != 2 {
-					t.Fatalf("step %d: the journal pins %q", step, pinned)
-				}
 				tx.Unlock()
 				fired = session.Fired()
 				tx = b.lock(b.session)
@@ -158,8 +155,9 @@ func TestAVersion1JournalIsRecovered(t *testing.T) {
 	check(t, err)
 	j, err := decodeJournal(data)
 	check(t, err)
-	if again, err := j.encode(); err != nil || !bytes.Equal(again, data) {
-		t.Fatalf("it was not read whole: %v\n%s", err, again)
+	var again bytes.Buffer
+	if err := j.encode(&again); err != nil || !bytes.Equal(again.Bytes(), data) || len(j.Snapshots) != 2 {
+		t.Fatalf("it was not read whole: %v\n%s", err, &again)
 	}
 
 	// Lay the crashed tree out anew, and point the journal at it.
@@ -201,16 +199,16 @@ func TestAVersion1JournalIsRecovered(t *testing.T) {
 func FuzzJournal(f *testing.F) {
 	data, err := os.ReadFile("testdata/v1/journal.intent")
 	check(f, err)
-	_, body, _ := bytes.Cut(data, []byte("\n"))
-	f.Add(body)
-	f.Add([]byte(`{"id":"1","grants":["/w"],"steps":[{"do":"take","path":"/w/a","temp":"/w/precious"}]}`))
-	f.Add([]byte(`{"id":"../1","grants":["/w"],"steps":[{"do":"mkdir","path":"/w/a"}]}`))
-	f.Add([]byte(`{"id":"1","grants":["/w"],"steps":[{"do":"mkdir","path":"/elsewhere"}]}`))
+	f.Add(data[len("workhold journal 1\n"):bytes.LastIndex(data, []byte(sumPrefix))])
+	f.Add([]byte(`{"id":"1","grants":["/w"]} {"do":"take","path":"/w/a","temp":"/w/precious"}`))
+	f.Add([]byte(`{"id":"../1","grants":["/w"]} {"do":"mkdir","path":"/w/a"}`))
+	f.Add([]byte(`{"id":"1","grants":["/w"]} {"do":"mkdir","path":"/elsewhere"}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		if _, err := decodeJournal(body); err == nil && !bytes.HasPrefix(body, []byte(journalMagic)) {
 			t.Fatal("accepted with no header")
 		}
-		j, err := decodeJournal(fmt.Appendf(nil, "workhold journal 1 %x\n%s", sha256.Sum256(body), body))
+		body = append([]byte("workhold journal 1\n"), body...)
+		j, err := decodeJournal(fmt.Appendf(body, "sha256 %x\n", sha256.Sum256(body)))
 		if err != nil {
 			if !errors.Is(err, backend.ErrDamaged) {
 				t.Fatal(err)
@@ -223,11 +221,11 @@ func FuzzJournal(f *testing.F) {
 				t.Fatalf("accepted %+v", s)
 			}
 		}
-		encoded, err := j.encode()
-		check(t, err)
-		again, err := decodeJournal(encoded)
+		var encoded bytes.Buffer
+		check(t, j.encode(&encoded))
+		again, err := decodeJournal(encoded.Bytes())
 		if err != nil || !cmp.Equal(j.Steps, again.Steps) || strings.Contains(j.ID, "/") {
-			t.Fatalf("%v: %s", err, encoded)
+			t.Fatalf("%v: %s", err, &encoded)
 		}
 	})
 }
