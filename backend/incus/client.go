@@ -36,11 +36,13 @@ type Client struct {
 }
 
 // Option configures a Client.
-type Option func(*Client)
+type Option func(*config)
+
+type config struct{ project string }
 
 // WithProject selects the project. The default, also for "", is "default".
 func WithProject(name string) Option {
-	return func(c *Client) { c.project = name }
+	return func(c *config) { c.project = name }
 }
 
 // ConnectUnix connects to the daemon on this machine. If socket is empty it is
@@ -105,7 +107,7 @@ func ConnectTLS(ctx context.Context, address string, certs Certificates, opts ..
 		return nil, fmt.Errorf("the Incus address %s must start with https://", quote.Text(c.address))
 	}
 	transport := newTransport()
-	if transport.TLSClientConfig, err = certs.config(); err != nil {
+	if transport.TLSClientConfig, err = certs.tlsConfig(); err != nil {
 		return nil, err
 	}
 	transport.Proxy = http.ProxyFromEnvironment
@@ -113,7 +115,7 @@ func ConnectTLS(ctx context.Context, address string, certs Certificates, opts ..
 	return c.connect(ctx, "", opts)
 }
 
-func (certs Certificates) config() (*tls.Config, error) {
+func (certs Certificates) tlsConfig() (*tls.Config, error) {
 	const bom = "\xef\xbb\xbf"
 	text := func(file []byte) []byte { return bytes.TrimPrefix(file, []byte(bom)) }
 	pair, err := tls.X509KeyPair(text(certs.Client), text(certs.Key))
@@ -132,7 +134,7 @@ func (certs Certificates) config() (*tls.Config, error) {
 		InsecureSkipVerify: true, //nolint:gosec // see VerifyConnection
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if shown := state.PeerCertificates[0].Raw; !bytes.Equal(shown, pinned.Bytes) {
-				return fmt.Errorf("%w: its fingerprint is %.6x, not %.6x; check the address, and pin the new certificate only if you know why it changed",
+				return fmt.Errorf("%w: it is not the pinned one; its fingerprint is %.6x, not %.6x; check the address, and pin the new certificate only if you know why it changed",
 					ErrServerCertificate, sha256.Sum256(shown), sha256.Sum256(pinned.Bytes))
 			}
 			return nil
@@ -175,10 +177,11 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 }
 
 func (c *Client) connect(ctx context.Context, project string, opts []Option) (*Client, error) {
+	var given config
 	for _, opt := range opts {
-		opt(c)
+		opt(&given)
 	}
-	c.project = cmp.Or(c.project, project, "default")
+	c.project = cmp.Or(given.project, project, "default")
 	// Incus sends no redirects, and one would carry a websocket's secret elsewhere.
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 

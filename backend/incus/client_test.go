@@ -8,16 +8,19 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"io"
 	"io/fs"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -81,6 +84,42 @@ func TestR18_BothSidesAreChecked(t *testing.T) {
 		return append([]byte("\xef\xbb\xbf"), bytes.ReplaceAll(bytes.TrimSpace(file), []byte("\n"), []byte("\r\n"))...)
 	}
 	connectTLS(t, httpsAddress+"/", incus.Certificates{Client: saved(good.Client), Key: saved(good.Key), Server: saved(good.Server)})
+}
+
+// Each websocket is a new connection, which may reach another server.
+func TestR18_AWrongServerIsNotAnUnreachableOne(t *testing.T) {
+	var pairs [2]tls.Certificate
+	certs := stranger(t)
+	certs.Server = certs.Client
+	for i, c := range []incus.Certificates{certs, stranger(t)} {
+		var err error
+		pairs[i], err = tls.X509KeyPair(c.Client, c.Key)
+		must(t, err)
+	}
+	var shown atomic.Int32
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer := `{"type":"sync","metadata":{"auth":"trusted","status_code":103}}`
+		if r.Method == http.MethodPost {
+			shown.Store(1)
+			answer = `{"type":"async","metadata":{"id":"op","metadata":{"fds":{"control":"hunter2"}}}}`
+		}
+		w.Header().Set("Connection", "close")
+		_, _ = io.WriteString(w, answer)
+	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		return &tls.Config{Certificates: []tls.Certificate{pairs[shown.Load()]}}, nil
+	}}
+	server.StartTLS()
+	defer server.Close()
+
+	_, swapped := connectTLS(t, server.URL, certs).Instance("box").Open(t.Context(), "/")
+	_, unverified := incus.ConnectHTTP(t.Context(), server.URL, server.Client())
+	for _, err := range []error{swapped, unverified} {
+		if wantError(t, err, incus.ErrServerCertificate); errors.Is(err, incus.ErrUnreachable) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v", err)
+		}
+	}
 }
 
 func TestR18_BadAddresses(t *testing.T) {

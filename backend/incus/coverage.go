@@ -39,22 +39,32 @@ func (s *Snapshotter) checkPool(ctx context.Context, rec *record) error {
 // reasonMount is package snapshot's word for the same thing.
 const reasonMount backend.Reason = "mount_point"
 
+// gaps are what a snapshot leaves out, or may.
+type gaps struct {
+	omitted  []backend.Omission
+	warnings []string
+}
+
 // checkCovered refuses directories that a snapshot of the root disk would leave
 // out, by the devices of the instance now and of any other record. It returns
 // the mounts inside the workspace, which are left out too.
-func (s *Snapshotter) checkCovered(ctx context.Context, now *record, others ...*record) ([]backend.Omission, error) {
+func (s *Snapshotter) checkCovered(ctx context.Context, now *record, others ...*record) (gaps, error) {
 	var dirs []string
 	for _, dir := range s.dirs {
 		if !path.IsAbs(dir) || strings.Contains(dir, "\x00") {
-			return nil, notAbsolute(dir)
+			return gaps{}, notAbsolute(dir)
 		}
 		dirs = append(dirs, path.Clean(dir))
 	}
 	var inside view
+	var warnings []string
 	if now.running() {
 		var err error
 		if inside, err = s.lookInside(ctx); err != nil {
-			return nil, err
+			return gaps{}, err
+		}
+		if len(inside.mounts) == 0 {
+			warnings = []string{"the instance could not list its mounts: the snapshot does not hold what a symlink or a mount puts on another file system"}
 		}
 	}
 	copy(dirs, inside.dirs)
@@ -76,7 +86,7 @@ func (s *Snapshotter) checkCovered(ctx context.Context, now *record, others ...*
 	for _, mount := range slices.Sorted(maps.Keys(mounts)) {
 		for i, dir := range dirs {
 			if within(mount, dir) {
-				return nil, notCovered(s.dirs[i], mounts[mount])
+				return gaps{}, notCovered(s.dirs[i], mounts[mount])
 			}
 		}
 		rel, ok := strings.CutPrefix(mount, strings.TrimSuffix(dirs[0], "/")+"/")
@@ -84,7 +94,7 @@ func (s *Snapshotter) checkCovered(ctx context.Context, now *record, others ...*
 			omitted = append(omitted, backend.Omission{Path: rel, Reason: reasonMount})
 		}
 	}
-	return omitted, nil
+	return gaps{omitted, warnings}, nil
 }
 
 // within reports whether name is dir or below it. Dir is not "/".
@@ -108,16 +118,22 @@ const viewScript = `for whole; do
 done
 while IFS= read -r line; do printf '%s\n' "$line"; done </proc/self/mounts`
 
-// lookInside gives an empty view of an instance whose shell does not work: that
-// is when a restore is needed most.
+// lookInside gives an empty view of an instance whose shell fails, hangs or talks
+// nonsense: that is when a restore is needed most.
 func (s *Snapshotter) lookInside(ctx context.Context) (view, error) {
-	out, err := s.instance.run(ctx, append([]string{shell, "-c", viewScript, shell}, s.dirs...)...)
+	bounded, cancel := context.WithTimeout(ctx, s.lookTimeout)
+	defer cancel()
+	out, err := s.instance.run(bounded, append([]string{shell, "-c", viewScript, shell}, s.dirs...)...)
 	_, failed := errors.AsType[exitError](err)
 	_, refused := errors.AsType[*refusal](err)
-	if err != nil && !failed && !refused {
+	hung := bounded.Err() != nil && ctx.Err() == nil
+	if err != nil && !failed && !refused && !hung {
 		return view{}, err
 	}
-	return parseView(out), nil
+	if v := parseView(out); len(v.dirs) == len(s.dirs) {
+		return v, nil
+	}
+	return view{}, nil
 }
 
 func parseView(out string) view {

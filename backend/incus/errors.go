@@ -15,8 +15,9 @@ import (
 var (
 	// ErrUnreachable means that no connection could be made, or that it broke.
 	ErrUnreachable = errors.New("cannot reach the Incus daemon")
-	// ErrServerCertificate means that the server is not the one that was pinned.
-	ErrServerCertificate = errors.New("the server's certificate is not the pinned one")
+	// ErrServerCertificate means that the server is not the one that was pinned, or
+	// that a caller's HTTP client cannot verify its certificate.
+	ErrServerCertificate = errors.New("the Incus server's certificate is refused")
 	// ErrUntrusted means that the server does not accept the client.
 	ErrUntrusted = errors.New("the Incus server does not trust this client")
 	// ErrNoInstance means that the instance, or its project, does not exist.

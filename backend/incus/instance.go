@@ -2,7 +2,9 @@ package incus
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"strings"
@@ -23,21 +25,14 @@ type Instance struct {
 	turn *semaphore.Weighted
 }
 
-var _ backend.Runner = (*Instance)(nil)
-
 // Instance names an instance of the client's project, on any member of a
 // cluster. It sends no request: a wrong name is reported by the first use.
 func (c *Client) Instance(name string) *Instance {
 	return &Instance{client: c, name: name, turn: semaphore.NewWeighted(1)}
 }
 
-// Start starts /bin/sh in the instance, as root. It makes an Instance a
-// backend.Runner; for a workspace use Open, which also binds the user.
-func (i *Instance) Start(ctx context.Context) (backend.Process, error) {
-	return runner{instance: i}.Start(ctx)
-}
-
-// runner starts shells as one user.
+// runner starts shells as one user. It is private because a session that did not
+// come from Open would have another location, and so share no lock or journal.
 type runner struct {
 	instance *Instance
 	user     backend.User
@@ -61,6 +56,9 @@ func (r runner) Start(ctx context.Context) (backend.Process, error) {
 	if !r.created.IsZero() && !r.created.Equal(rec.Created) {
 		return nil, i.wrap(fmt.Errorf("%w: it was deleted, and another has its name; open a new session", ErrNoInstance))
 	}
+	if !rec.maps(r.user) { // Incus would say only "exit status 1"
+		return nil, i.wrap(fmt.Errorf("%w: user %d:%d cannot exist there; choose ids from its /proc/self/uid_map and gid_map", fs.ErrInvalid, r.user.UID, r.user.GID))
+	}
 	p, err := i.exec(ctx, r.user, shell)
 	if err != nil {
 		return nil, i.wrap(err)
@@ -76,6 +74,30 @@ type record struct {
 	State   string            `json:"status"`
 	Member  string            `json:"location"`
 	Devices map[string]device `json:"expanded_devices"`
+	Config  struct {
+		IDMap string `json:"volatile.idmap.current"`
+	} `json:"config"`
+}
+
+// maps reports whether the instance has the user's ids. A virtual machine or a
+// privileged container has no map, and so every id.
+func (r *record) maps(user backend.User) bool {
+	var spans []struct {
+		UIDs  bool  `json:"Isuid"`
+		GIDs  bool  `json:"Isgid"`
+		First int64 `json:"Nsid"`
+		Count int64 `json:"Maprange"`
+	}
+	if json.Unmarshal([]byte(r.Config.IDMap), &spans) != nil || len(spans) == 0 {
+		return true
+	}
+	var uid, gid bool
+	for _, span := range spans {
+		holds := func(id uint32) bool { return span.First <= int64(id) && int64(id) < span.First+span.Count }
+		uid = uid || span.UIDs && holds(user.UID)
+		gid = gid || span.GIDs && holds(user.GID)
+	}
+	return uid && gid
 }
 
 type device struct {

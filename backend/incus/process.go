@@ -120,6 +120,9 @@ func (c *Client) attach(ctx context.Context, op *operation, name string) (*webso
 	address := c.url(op.path()+"/websocket", url.Values{"secret": {secret}})
 	conn, _, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: &c.http}) //nolint:bodyclose // the library closes it
 	if err != nil {
+		if refused := certificateError(err); refused != nil {
+			return nil, refused
+		}
 		// A caller's transport may quote the URL, so only the cause's text is kept.
 		return nil, connectionError(ctx, errors.New(strings.ReplaceAll(err.Error(), secret, "SECRET")))
 	}

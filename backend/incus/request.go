@@ -3,6 +3,7 @@ package incus
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -95,6 +96,21 @@ func decodeReply(data []byte, want replyType, result any) error {
 	return nil
 }
 
+// certificateError is nil unless err tells that the server is the wrong one. That
+// must not pass for a broken connection, which a caller may try again.
+func certificateError(err error) error {
+	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("%w: %s; check the address, or pin the certificate", ErrServerCertificate, printable(unverified.Err.Error()))
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	if errors.Is(err, ErrServerCertificate) {
+		return err
+	}
+	return nil
+}
+
 // connectionError drops the URL, which may hold a secret, and keeps only the
 // text of the cause: a socket's ENOENT must not read as a missing file.
 func connectionError(ctx context.Context, err error) error {
@@ -104,8 +120,8 @@ func connectionError(ctx context.Context, err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	if errors.Is(err, ErrServerCertificate) {
-		return err
+	if refused := certificateError(err); refused != nil {
+		return refused
 	}
 	cause := printable(err.Error())
 	switch op, ok := errors.AsType[*net.OpError](err); {

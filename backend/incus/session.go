@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path"
@@ -14,15 +15,13 @@ import (
 	"github.com/workhold-go/workhold/backend/execshell"
 )
 
-// Session is a workspace in an instance: an [execshell.Session], with its methods
-// and its promises. After the instance restarts, the next call gets a new shell.
+// Session is a workspace in an instance, with the promises and the limits of an
+// [execshell.Session]. Pass it to fileops or snapshot, and Close it afterwards.
+// After the instance restarts, the next call gets a new shell.
 type Session struct {
-	*shellSession
-	info backend.Info
+	shell *execshell.Session
+	info  backend.Info
 }
-
-// shellSession keeps the embedded field unexported.
-type shellSession = execshell.Session
 
 var (
 	_ backend.Session  = (*Session)(nil)
@@ -53,7 +52,7 @@ func (i *Instance) Open(ctx context.Context, dir string, opts ...backend.Option)
 	info := inner.Info()
 	info.HostDirs = i.hostDirs(rec)
 	info.Location = cmp.Or(backend.NewConfig(opts...).Location, machine+":"+info.Root)
-	return &Session{shellSession: inner, info: info}, nil
+	return &Session{shell: inner, info: info}, nil
 }
 
 // hostDirs are this machine's directories that the instance can see. Read-only
@@ -80,13 +79,50 @@ func (i *Instance) hostDirs(rec *record) []string {
 // the directories that were attached as disks when the session opened.
 func (s *Session) Info() backend.Info { return s.info }
 
-// Reopen implements backend.Reopener, for any user.
+// Close cancels the calls that are under way, gives the shell a second to end,
+// and kills it. The instance keeps running, and the Client stays open.
+func (s *Session) Close() error { return s.shell.Close() }
+
+// Identify implements [backend.Identity].
+func (s *Session) Identify(ctx context.Context, paths ...string) ([]backend.Entry, error) {
+	return s.shell.Identify(ctx, paths...)
+}
+
+// List implements [backend.Identity].
+func (s *Session) List(ctx context.Context, dirs ...string) ([]backend.Listing, error) {
+	return s.shell.List(ctx, dirs...)
+}
+
+// Read implements [backend.Session].
+func (s *Session) Read(ctx context.Context, paths []string, visit func(i int, file backend.Entry, content io.Reader) error) error {
+	return s.shell.Read(ctx, paths, visit)
+}
+
+// Apply implements [backend.Mover].
+func (s *Session) Apply(ctx context.Context, ops ...backend.Op) (done int, err error) {
+	return s.shell.Apply(ctx, ops...)
+}
+
+// Walk implements [backend.Walker].
+func (s *Session) Walk(ctx context.Context, root string, prune []string,
+	visit func(path string, entry backend.Entry) error,
+) (began time.Time, err error) {
+	return s.shell.Walk(ctx, root, prune, visit)
+}
+
+// Worker implements [backend.Fencer].
+func (s *Session) Worker(ctx context.Context) (string, error) { return s.shell.Worker(ctx) }
+
+// Fence implements [backend.Fencer].
+func (s *Session) Fence(ctx context.Context, worker string) error { return s.shell.Fence(ctx, worker) }
+
+// Reopen implements [backend.Reopener], for any user. It returns a *Session.
 func (s *Session) Reopen(ctx context.Context, opts ...backend.Option) (backend.Session, error) {
-	again, err := s.shellSession.Reopen(ctx, opts...)
+	again, err := s.shell.Reopen(ctx, opts...)
 	if err != nil {
 		return nil, err
 	}
 	info := again.Info()
 	info.Location, info.HostDirs = s.info.Location, s.info.HostDirs
-	return &Session{shellSession: again.(*execshell.Session), info: info}, nil //nolint:errcheck // its Reopen promises the type
+	return &Session{shell: again.(*execshell.Session), info: info}, nil //nolint:errcheck // its Reopen promises the type
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/workhold-go/workhold/backend"
+	"github.com/workhold-go/workhold/backend/execshell"
 	"github.com/workhold-go/workhold/backend/incus"
 	"github.com/workhold-go/workhold/fileops"
 	"github.com/workhold-go/workhold/internal/testbed"
@@ -61,6 +63,15 @@ func replaceLine(old, line string, names ...string) string {
 	return "*** Begin Patch\n" + patch.String() + "*** End Patch\n"
 }
 
+// Callers find optional abilities by type assertion, so a missing one is silent.
+func TestASessionOffersAllThatItsShellDoes(t *testing.T) {
+	for method := range reflect.TypeFor[*execshell.Session]().Methods() {
+		if _, ok := reflect.TypeFor[*incus.Session]().MethodByName(method.Name); !ok {
+			t.Errorf("%s is missing", method.Name)
+		}
+	}
+}
+
 func TestR22_TheBoundUserOwnsWhatItWrites(t *testing.T) {
 	b := shared(t)
 	dir := b.workspace()
@@ -79,6 +90,10 @@ func TestR22_TheBoundUserOwnsWhatItWrites(t *testing.T) {
 	wantError(t, err, fs.ErrNotExist, "missing")
 	_, err = b.instance().Open(t.Context(), "workspace")
 	wantError(t, err, fs.ErrInvalid, "absolute")
+	for _, unmapped := range []backend.Option{backend.WithUser(4e9, boundGID), backend.WithUser(boundUID, 4e9)} {
+		_, err = b.instance().Open(t.Context(), dir, unmapped)
+		wantError(t, err, fs.ErrInvalid, "4000000000", "uid_map")
+	}
 	_, err = connect(t).Instance("nope").Open(t.Context(), dir)
 	wantError(t, err, incus.ErrNoInstance, "nope")
 }

@@ -13,8 +13,13 @@ import (
 	"github.com/workhold-go/workhold/backend"
 )
 
-// bootTimeout is how long a restored instance may take to run a command.
-const bootTimeout = 2 * time.Minute
+const (
+	// bootTimeout is how long a restored instance may take to run a command.
+	bootTimeout = 2 * time.Minute
+	// lookTimeout is how long a shell may take to list the mounts before it counts
+	// as broken.
+	lookTimeout = 30 * time.Second
+)
 
 // Snapshotter takes and restores an instance's own snapshots. They hold its whole
 // root disk, every .git included, and its configuration, but no attached disk.
@@ -23,8 +28,9 @@ const bootTimeout = 2 * time.Minute
 // A snapshot's id is its name in Incus. Snapshots that workhold did not take are
 // never listed, restored or deleted.
 type Snapshotter struct {
-	instance *Instance
-	dirs     []string
+	instance    *Instance
+	dirs        []string
+	lookTimeout time.Duration
 }
 
 var _ backend.Snapshotter = (*Snapshotter)(nil)
@@ -40,24 +46,25 @@ func (i *Instance) Snapshotter(workspace string, grants ...string) *Snapshotter 
 		}
 		dirs = append(dirs, grant)
 	}
-	return &Snapshotter{instance: i, dirs: dirs}
+	return &Snapshotter{instance: i, dirs: dirs, lookTimeout: lookTimeout}
 }
 
 // Create takes a snapshot, which never expires. The label becomes part of its
 // name, where there is room for 220 bytes; each that is not an ASCII letter, a
 // digit, a space or a hyphen takes three. After backend.ErrUnknownOutcome the
 // snapshot may yet appear in List. Mounts inside the workspace are NotCovered.
+// If a running instance cannot list its mounts, Warnings says so.
 func (s *Snapshotter) Create(ctx context.Context, label string) (snapshot backend.Snapshot, err error) {
 	name, err := newName(label, false)
 	if err != nil {
 		return snapshot, err
 	}
 	err = s.inTurn(ctx, func(rec *record) error {
-		omitted, err := s.checkCovered(ctx, rec)
+		gaps, err := s.checkCovered(ctx, rec)
 		if err != nil {
 			return err
 		}
-		snapshot, err = s.take(ctx, name, omitted)
+		snapshot, err = s.take(ctx, name, gaps)
 		return err
 	})
 	return snapshot, err
@@ -79,7 +86,7 @@ func (s *Snapshotter) inTurn(ctx context.Context, change func(*record) error) er
 
 func (s *Snapshotter) path() string { return s.instance.path() + "/snapshots" }
 
-func (s *Snapshotter) take(ctx context.Context, name string, omitted []backend.Omission) (backend.Snapshot, error) {
+func (s *Snapshotter) take(ctx context.Context, name string, gaps gaps) (backend.Snapshot, error) {
 	// Without an explicit zero time, the instance's snapshots.expiry would apply.
 	_, err := s.instance.client.change(ctx, http.MethodPost, s.path(), struct {
 		Name     string    `json:"name"`
@@ -93,7 +100,7 @@ func (s *Snapshotter) take(ctx context.Context, name string, omitted []backend.O
 	if err != nil {
 		return backend.Snapshot{}, fmt.Errorf("snapshot %s was taken but cannot be read back, so %w: %w", name, backend.ErrUnknownOutcome, err)
 	}
-	snapshot.NotCovered = omitted
+	snapshot.NotCovered, snapshot.Warnings = gaps.omitted, gaps.warnings
 	return snapshot, nil
 }
 
@@ -165,7 +172,7 @@ func (s *Snapshotter) Restore(ctx context.Context, id string) (safety backend.Sn
 		if err := s.checkPool(ctx, rec); err != nil {
 			return err
 		}
-		omitted, err := s.checkCovered(ctx, rec, target) // its devices come back with it
+		gaps, err := s.checkCovered(ctx, rec, target) // its devices come back with it
 		if err != nil {
 			return err
 		}
@@ -173,7 +180,7 @@ func (s *Snapshotter) Restore(ctx context.Context, id string) (safety backend.Sn
 		if err != nil {
 			return err
 		}
-		if safety, err = s.take(ctx, name, omitted); err != nil {
+		if safety, err = s.take(ctx, name, gaps); err != nil {
 			return fmt.Errorf("nothing was restored, for want of a safety snapshot: %w", err)
 		}
 		if err := s.restore(ctx, id, rec.running() || rec.Status == statusFrozen); err != nil {

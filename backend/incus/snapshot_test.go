@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/backend/incus"
@@ -152,6 +153,31 @@ func TestS31_AWorkspaceOffTheRootDiskIsRefused(t *testing.T) {
 	if got := b.snapshots(); len(got) != 1 {
 		t.Errorf("refusals left snapshots: %q", got)
 	}
+}
+
+func TestS31_AShellThatHangsOrBabblesCountsAsBroken(t *testing.T) {
+	t.Parallel()
+	b := launch(t, "")
+	b.cli("config", "device", "add", b.name, "data", "disk", "source="+t.TempDir(), "path=/data")
+	s := b.instance().Snapshotter("/workspace")
+	before := create(t, s, "")
+	if before.Warnings != nil {
+		t.Errorf("a sound instance gave %q", before.Warnings)
+	}
+	replaceShell := func(script string) {
+		b.cli("exec", b.name, "--", "/bin/ash", "-ec", `rm /bin/sh; printf '#!/bin/ash\n%s\n' "$0" >/bin/sh; chmod +x /bin/sh`, script)
+	}
+	replaceShell(`printf '/a\0/b\0'`)
+	_, err := b.instance().Snapshotter("/data").Create(t.Context(), "")
+	wantError(t, err, errors.ErrUnsupported, "attached disk data")
+
+	replaceShell("exec sleep 1000")
+	s.SetLookTimeout(200 * time.Millisecond)
+	safety, err := s.Restore(t.Context(), before.ID)
+	if must(t, err); len(safety.Warnings) != 1 {
+		t.Errorf("the mounts went unchecked, with warnings %q", safety.Warnings)
+	}
+	b.want("echo repaired", "repaired")
 }
 
 // The daemon is real, and one of its replies is lost or replaced.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -120,7 +121,8 @@ func (r incusRemote) connect(ctx context.Context, project string) (*incus.Client
 		return incus.ConnectTLS(ctx, r.Address, certs, inProject)
 	}
 	// The incus command pins nothing when an authority vouches for the server.
-	pair, err := tls.X509KeyPair(certs.Client, certs.Key)
+	bom := []byte("\xef\xbb\xbf")
+	pair, err := tls.X509KeyPair(bytes.TrimPrefix(certs.Client, bom), bytes.TrimPrefix(certs.Key, bom))
 	if err != nil {
 		return nil, fmt.Errorf("the Incus client certificate and key must be a PEM pair, not encrypted: %w", err)
 	}
@@ -137,9 +139,14 @@ func (r incusRemote) connect(ctx context.Context, project string) (*incus.Client
 // certificates prefers a client certificate that is for this remote alone. Server
 // is nil if none is pinned.
 func (r incusRemote) certificates() (certs incus.Certificates, err error) {
-	client := filepath.Join(r.dir, "clientcerts", r.name)
-	if _, err := os.Stat(client + ".crt"); errors.Is(err, fs.ErrNotExist) && r.userDir != "" {
-		client = filepath.Join(r.userDir, "client")
+	own := cmp.Or(r.userDir, r.dir)
+	client := filepath.Join(own, "client")
+	for _, dir := range []string{own, r.dir} {
+		name := filepath.Join(dir, "clientcerts", r.name)
+		if _, err := os.Stat(name + ".crt"); !errors.Is(err, fs.ErrNotExist) {
+			client = name
+			break
+		}
 	}
 	if certs.Client, err = os.ReadFile(client + ".crt"); err != nil {
 		return certs, err
