@@ -107,6 +107,20 @@ func TestS30_AListingIsNotTrusted(t *testing.T) {
 	equal(t, "the snapshots", nil, s.ids())
 }
 
+func TestS30_AWalkThatIsUpsetIsTriedThreeTimes(t *testing.T) {
+	s := newSpace(t, shell, tree{"a": {}})
+	for upsets, want := range map[int]error{2: nil, 3: backend.ErrChanged} {
+		w := &walker{Session: s.session, tamper: func(name string, e backend.Entry, visit func(string, backend.Entry) error) error {
+			if e.Kind == backend.File && upsets > 0 {
+				upsets--
+				return backend.ErrChanged
+			}
+			return visit(name, e)
+		}}
+		wantError(t, second(s.through(w).Create(t.Context(), "")), want)
+	}
+}
+
 func TestS32_RacyEntriesAreReadAgainAndThenTrusted(t *testing.T) {
 	s := newSpace(t, shell, tree{"a": {Text: "12345"}})
 	w := &walker{Session: s.session}

@@ -97,9 +97,10 @@ func (s *Store) write(ctx context.Context, use func(*view) error) error {
 }
 
 // quarantine keeps later snapshots from leaning on the damage that packs has met
-// (S25). With no cache they read every file, and store anew what is lost.
+// (S25). With no cache they read every file, and store anew what is lost. The
+// indexes go too, in case the fault is theirs.
 func (s *Store) quarantine(packs *pack.Store) error {
-	return errors.Join(cache.Drop(s.dir), packs.Bar())
+	return errors.Join(cache.Drop(s.dir), packs.Bar(), pack.DropIndexes(s.dir))
 }
 
 func (v *view) lockStore(ctx context.Context, try func(*flock.Flock, context.Context, time.Duration) (bool, error)) error {

@@ -35,6 +35,7 @@ func sealed(f *testing.F) (dir *disk.Dir, state pack.State, contents [][]byte) {
 	for i := range 40 {
 		contents = append(contents, bytes.Repeat(fmt.Append(nil, i), i))
 		must(0, batch.Put(object.Sum(contents[i]), contents[i]))
+		must(0, w.Wait()) // so that every fuzzing process lays out the same pack
 	}
 	must(0, batch.Flush())
 	state = must(w.Sync())

@@ -107,6 +107,10 @@ func Run(ctx context.Context, req Request) (*Result, error) {
 		req.Watcher.Rescan()
 		return run(ctx, req, nil)
 	}
+	// A walk can be upset by an entry that changes under it.
+	for try := 1; try < maxReads && errors.Is(err, backend.ErrChanged); try++ {
+		result, err = run(ctx, req, nil)
+	}
 	return result, err
 }
 
