@@ -215,13 +215,13 @@ func TestW33_W54_RedirectedWorktreeIsCollectedButNotRemoved(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBed(t)
-			b.Sh("git clone -q . ../decoy")
-			w := b.work("echo 2 > a; E=$(git rev-parse --git-dir); "+script, worktree.WithMode(worktree.Linked))
+			b.Sh("git clone -q --template= . ../decoy; mkdir ../decoy/.git/info; echo new > ../decoy/.git/info/exclude")
+			w := b.work("echo 2 > new; E=$(git rev-parse --git-dir); "+script, worktree.WithMode(worktree.Linked))
 			b.must(w.Collect(t.Context(), b.confiner))
 			report, err := w.Close(t.Context())
 			wantLifecycle(t, err, name)
 			wantKept(t, report, "could not be removed")
-			b.Want("git show workhold/x:a", "2")
+			b.Want("git show workhold/x:new", "2")
 			b.refuse(name)
 
 			_, err = b.repo().Remove(t.Context(), "x", b.confiner, worktree.WithForce())
