@@ -34,6 +34,10 @@ func (c *collection) rescue(ctx context.Context, g git, head string) (string, er
 	c.ignored = nulFields(ignored)
 	c.findUncarried(tracked.gitlinks)
 
+	// A shortcut: write-tree stores every tree again if the base's are read-only.
+	if validID(head, c.w.rec.Start) && g.do(ctx, "diff-index", "--cached", "--quiet", "--ignore-submodules=none", head, "--") == nil {
+		return head, nil
+	}
 	tree, err := g.output(ctx, "write-tree")
 	if err != nil {
 		return "", err
