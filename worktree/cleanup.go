@@ -67,7 +67,7 @@ func (w *Workspace) destroy(ctx context.Context, force bool) (err error) {
 			w.keep("it could not be removed: " + err.Error())
 		}
 	}()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.repo.settings.packTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.repo.settings.limits.CollectTime)
 	defer cancel()
 	if err := w.checkRemovable(ctx, force); err != nil {
 		return err

@@ -64,7 +64,7 @@ func (w *Workspace) collect(ctx context.Context, confiner Confiner) (err error) 
 	if err := w.layRecorded(ctx); err != nil {
 		return err
 	}
-	limit := w.repo.settings.packTime
+	limit := w.repo.settings.limits.CollectTime
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("collection took more than %v: %w", limit, context.DeadlineExceeded))
 	defer cancel()
 
@@ -212,7 +212,7 @@ func (c *collection) transfer(ctx context.Context, g git) error {
 	indexed := make(chan error, 1)
 	go func() {
 		_, err := c.quarantined().stream(ctx, reader, nil, "index-pack", "--strict", "--stdin",
-			"--max-input-size="+strconv.FormatInt(c.w.repo.settings.packBytes, 10))
+			"--max-input-size="+strconv.FormatInt(c.w.repo.settings.limits.PackBytes, 10))
 		indexed <- errors.Join(err, reader.Close())
 	}()
 	revisions := strings.NewReader(idLines(c.tips) + "^" + c.w.rec.Start + "\n")

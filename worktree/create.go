@@ -12,6 +12,7 @@ import (
 
 	"github.com/workhold-go/workhold/identity"
 	"github.com/workhold-go/workhold/internal/hostfs"
+	"github.com/workhold-go/workhold/worktree/internal/valid"
 )
 
 // Create locks name and returns its workspace: the one that an earlier launch
@@ -35,7 +36,7 @@ func (r *Repo) Create(ctx context.Context, name string, opts ...CreateOption) (*
 }
 
 func (w *Workspace) open(ctx context.Context, req request) (err error) {
-	if err := req.mode.Check(); err != nil {
+	if err := valid.Mode(req.mode); err != nil {
 		return err
 	}
 	if req.dir != "" {
@@ -81,7 +82,7 @@ func (w *Workspace) adoptOrMake(ctx context.Context, req request) error {
 // checkApart refuses a directory that overlaps the base, the state or another
 // name's workspace, whose removal would take it along.
 func (r *Repo) checkApart(ctx context.Context, dir string) error {
-	others := append(r.ownDirs(), r.base.StateRoot)
+	others := append(r.ownDirs(), r.base.StateDir)
 	infos, err := r.list()
 	if err != nil {
 		return err
@@ -107,8 +108,8 @@ func (r *Repo) checkApart(ctx context.Context, dir string) error {
 // reopen goes on in a recorded workspace.
 func (w *Workspace) reopen(ctx context.Context, req request) error {
 	b := w.rec.Binding
-	if req.base != "" || cmp.Or(req.mode, w.rec.Mode) != w.rec.Mode || cmp.Or(req.dir, b.Workspace.Path) != b.Workspace.Path {
-		return fmt.Errorf("the name already has this %s workspace, so no other base, mode or directory can be chosen; remove it, or use another name", w.rec.Mode)
+	if req.start != "" || cmp.Or(req.mode, w.rec.Mode) != w.rec.Mode || cmp.Or(req.dir, b.Workspace.Path) != b.Workspace.Path {
+		return fmt.Errorf("the name already has this %s workspace, so no other start revision, mode or directory can be chosen; remove it, or use another name", w.rec.Mode)
 	}
 	if err := w.checkWhole(ctx); err != nil {
 		return err
@@ -119,7 +120,7 @@ func (w *Workspace) reopen(ctx context.Context, req request) error {
 	} else if tip == "" {
 		w.rec.Branch = ""
 	}
-	w.rec.Spec, w.rec.Keep = req.spec, w.rec.Keep || req.keep
+	w.rec.ConfinerData, w.rec.Keep = req.confinerData, w.rec.Keep || req.keep
 	return w.layRecorded(ctx)
 }
 
@@ -138,8 +139,8 @@ func (w *Workspace) adopt(ctx context.Context, req request, entry string) error 
 	if _, err := placeAt(dir); err != nil {
 		return err
 	}
-	if req.base != "" {
-		return errors.New("it exists and is not checked out again, so no base can be chosen")
+	if req.start != "" {
+		return errors.New("it exists and is not checked out again, so no start revision can be chosen")
 	}
 	info, err := os.Lstat(filepath.Join(dir, ".git"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -159,9 +160,9 @@ func (w *Workspace) adopt(ctx context.Context, req request, entry string) error 
 func (w *Workspace) make(ctx context.Context, req request) (err error) {
 	rec := &record{
 		Version: recordVersion, ID: newID(), Name: w.report.Name, Mode: cmp.Or(req.mode, Private),
-		Phase: Creating, Keep: req.keep, Spec: req.spec,
+		Phase: Creating, Keep: req.keep, ConfinerData: req.confinerData,
 	}
-	if rec.Start, rec.Branch, err = w.chooseStart(ctx, req.base); err != nil {
+	if rec.Start, rec.Branch, err = w.chooseStart(ctx, req.start); err != nil {
 		return err
 	}
 	b := &rec.Binding
@@ -214,13 +215,13 @@ func (w *Workspace) chooseStart(ctx context.Context, revision string) (start, br
 		}
 	}
 	if branch != "" && revision != "" {
-		return "", "", fmt.Errorf("workhold/%s exists and work goes on from its tip, so no base can be chosen; delete the branch, or use another name", w.report.Name)
+		return "", "", fmt.Errorf("workhold/%s exists and work goes on from its tip, so no start revision can be chosen; delete the branch, or use another name", w.report.Name)
 	}
 	revision = cmp.Or(branch, revision, "HEAD")
 	if start, err = w.git.commit(ctx, revision); err != nil {
 		return "", "", err
 	} else if start == "" {
-		return "", "", fmt.Errorf("%q names no commit in %s; make a commit there, or choose another base", revision, w.repo.base.Dir)
+		return "", "", fmt.Errorf("%q names no commit in %s; make a commit there, or start from another revision", revision, w.repo.base.Dir)
 	}
 	// --quiet leaves only the missing objects in the output.
 	missing, err := w.git.output(ctx, "rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", start)

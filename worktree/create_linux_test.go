@@ -17,12 +17,13 @@ import (
 )
 
 func TestW5_Names(t *testing.T) {
+	b := newBed(t)
+	repo := b.repo()
 	for _, name := range []string{"a", "0", "fix-1.2_b", strings.Repeat("a", 64)} {
-		if err := worktree.CheckName(name); err != nil {
-			t.Error(err)
-		}
+		w, err := repo.Create(t.Context(), name)
+		b.must(err)
+		b.close(w)
 	}
-	repo := newBed(t).repo()
 	for _, name := range []string{"", "A", "aBa", "-a", ".a", "_a", "a/b", "..", "a..b", "a.", "a.lock", "a b", "a\n", "é", strings.Repeat("a", 65)} {
 		_, err := repo.Create(t.Context(), name)
 		wantLifecycle(t, err, "is not valid")
@@ -123,14 +124,14 @@ func TestW23_StartCommit(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
 	b.Sh("git checkout -qb side; echo side > a; git commit -qam side; git checkout -q main")
-	b.refuse("names no commit", worktree.WithBase("--all"))
+	b.refuse("names no commit", worktree.WithStart("--all"))
 	b.refuse("unknown", worktree.WithMode("shared"))
 
-	w := b.work(`test "$(cat a)" = side`, worktree.WithBase("side"))
+	w := b.work(`test "$(cat a)" = side`, worktree.WithStart("side"))
 	b.Sh("git branch -qD side; git reflog expire --expire=now --all; git gc -q --prune=now")
 	b.ShIn(w.Layout().Dir, "echo 1 > one")
 	b.finish(w)
-	b.refuse("no base can be chosen", worktree.WithBase("main"))
+	b.refuse("no start revision can be chosen", worktree.WithStart("main"))
 	b.launch("test -f one; echo 2 > two")
 	b.Want("git show workhold/x:a workhold/x:one workhold/x:two", "side\n1\n2")
 
@@ -206,7 +207,7 @@ func TestW26_ExistingWorkspaceIsNeitherCheckedOutNorRemoved(t *testing.T) {
 	inModes(t, func(t *testing.T, b *bed, mode worktree.CreateOption) {
 		b.crash(b.work("echo mine > a; rm sub/b", mode, worktree.WithDir(b.path("ws"))))
 		b.refuse("already has", worktree.WithDir(b.path("elsewhere")))
-		b.refuse("already has", worktree.WithBase("main"))
+		b.refuse("already has", worktree.WithStart("main"))
 		report := b.launch(`test "$(cat a)" = mine; test ! -e sub/b`)
 		if wantKept(t, report, "existed before"); report.Created {
 			t.Error("it is reported as created")
@@ -226,14 +227,14 @@ func TestW26_W32_ForeignDirectoryEarnsNothing(t *testing.T) {
 	b.ShIn(b.Root, `git -C base worktree add -q ../real; mkdir plain forged link; cp real/.git forged/.git; ln -s ../real/.git link/.git`)
 	for _, dir := range []string{"plain", "forged"} {
 		w := b.work("echo 1 > new", worktree.WithDir(b.path(dir)), worktree.WithMode(worktree.Linked))
-		if l := w.Layout(); l.GitDir != "" || len(l.Read) != 0 || len(l.Write) != 3 || w.Spec() != nil {
+		if l := w.Layout(); l.GitDir != "" || len(l.Read) != 0 || len(l.Write) != 3 || w.ConfinerData() != nil {
 			t.Errorf("%s earned %+v", dir, l)
 		}
 		wantKept(t, b.finish(w), "did not make it")
 	}
 	b.refuse("symlink", worktree.WithDir(b.path("link")))
 	b.refuse("not a directory", worktree.WithDir(b.path("plain/new")))
-	b.refuse("no base can be chosen", worktree.WithDir(b.path("plain")), worktree.WithBase("main"))
+	b.refuse("no start revision can be chosen", worktree.WithDir(b.path("plain")), worktree.WithStart("main"))
 	b.Want("git branch --list 'workhold/*'; ls ../plain", "new")
 	b.CheckClean()
 }

@@ -138,18 +138,3 @@ func nulFields(text string) []string {
 func validID(id, like string) bool {
 	return len(id) == len(like) && strings.Trim(id, "0123456789abcdef") == ""
 }
-
-// validRefName applies git's rules for the components of a ref name. It is
-// stricter about length, since each component becomes a file name.
-func validRefName(name string) bool {
-	if len(name) > 1000 || strings.HasSuffix(name, ".") || strings.Contains(name, "..") || strings.Contains(name, "@{") ||
-		strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || strings.ContainsRune("~^:?*[\\\x7f", r) }) {
-		return false
-	}
-	for part := range strings.SplitSeq(name, "/") {
-		if part == "" || len(part) > 200 || part[0] == '.' || strings.HasSuffix(part, ".lock") {
-			return false
-		}
-	}
-	return true
-}

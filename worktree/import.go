@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/workhold-go/workhold/worktree/internal/valid"
 )
 
 // quarantine is named as git's own are, so git gc too clears away a stale one.
@@ -207,7 +209,7 @@ type refNames map[string]bool
 func (n refNames) claim(name string) string {
 	key := strings.ToLower(name)
 	_, taken := n[key]
-	usable := !taken && validRefName(name) && utf8.ValidString(name) && !strings.HasPrefix(key+"/", "other/")
+	usable := !taken && valid.RefName(name) && utf8.ValidString(name) && !strings.HasPrefix(key+"/", "other/")
 	for dir := path.Dir(key); usable && dir != "."; dir = path.Dir(dir) {
 		usable = !n[dir]
 	}

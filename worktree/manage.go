@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/workhold-go/workhold/worktree/internal/owndir"
+	"github.com/workhold-go/workhold/worktree/internal/valid"
 )
 
 // Info describes a recorded workspace.
@@ -55,7 +56,7 @@ func (r *Repo) names() ([]string, error) {
 	}
 	var names []string
 	for _, entry := range entries {
-		if entry.IsDir() && CheckName(entry.Name()) == nil {
+		if entry.IsDir() && valid.Name(entry.Name()) == nil {
 			names = append(names, entry.Name())
 		}
 	}
@@ -139,9 +140,12 @@ func (w *Workspace) remove(ctx context.Context, c Confiner, force bool) error {
 func (r *Repo) visit(ctx context.Context, name string, f func(*Workspace) error) (_ Report, recorded bool, err error) {
 	w, err := r.acquire(ctx, name)
 	if err != nil {
-		report := Report{Name: name, Kept: true, Reason: err.Error()}
-		if errors.Is(err, ErrBusy) {
-			report.Reason = "it is running"
+		report := Report{Name: name}
+		switch {
+		case errors.Is(err, ErrBusy):
+			report.Kept, report.Reason = true, "it is running"
+		case valid.Name(name) == nil:
+			report.Kept, report.Reason = true, err.Error()
 		}
 		return report, true, lifecycle("open", r.base.Dir, err)
 	}

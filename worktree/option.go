@@ -2,8 +2,6 @@ package worktree
 
 import (
 	"encoding/json"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/workhold-go/workhold/internal/statedir"
@@ -21,32 +19,12 @@ const (
 	Linked Mode = "linked"
 )
 
-// Check refuses anything but Private, Linked and "", which is the default.
-func (m Mode) Check() error {
-	if m != "" && m != Private && m != Linked {
-		return fmt.Errorf("mode %q is unknown: use private or linked", string(m))
-	}
-	return nil
-}
-
-// CheckName refuses a name that no workspace can have.
-func CheckName(name string) error {
-	const first = "abcdefghijklmnopqrstuvwxyz0123456789"
-	if name == "" || len(name) > 64 || !strings.Contains(first, name[:1]) ||
-		strings.Trim(name, first+"._-") != "" || !validRefName(name) {
-		return fmt.Errorf(`name %q is not valid: use 1 to 64 of a-z, 0-9, ".", "_" and "-", `+
-			`start with a letter or digit, and avoid ".." and a final "." or ".lock"`, name)
-	}
-	return nil
-}
-
 // An Option configures Open.
 type Option func(*settings)
 
 type settings struct {
-	state     statedir.Config
-	packBytes int64
-	packTime  time.Duration
+	state  statedir.Config
+	limits Limits
 }
 
 // WithStateDir sets the state root, which holds records and workspaces. The
@@ -69,37 +47,35 @@ func WithOldBackups(names ...string) Option {
 // power cut.
 func WithoutSync() Option { return func(s *settings) { s.state.NoSync = true } }
 
-// WithCollectLimits bounds the pack that brings work home, and the time that
-// one collection may take. Zero keeps the default: 2 GiB and 10 minutes. Past
-// a limit the workspace is kept.
-func WithCollectLimits(packBytes int64, timeout time.Duration) Option {
-	return func(s *settings) {
-		if packBytes > 0 {
-			s.packBytes = packBytes
-		}
-		if timeout > 0 {
-			s.packTime = timeout
-		}
-	}
+// Limits bound one collection. Past a limit the workspace is kept. A zero field
+// takes its default, and a negative one is refused.
+type Limits struct {
+	// PackBytes is the size of the pack that brings the work home: 2 GiB.
+	PackBytes int64
+	// CollectTime is how long one collection may take: 10 minutes.
+	CollectTime time.Duration
 }
+
+// WithLimits changes the limits.
+func WithLimits(limits Limits) Option { return func(s *settings) { s.limits = limits } }
 
 // A CreateOption configures Repo.Create.
 type CreateOption func(*request)
 
 type request struct {
-	mode Mode
-	base string
-	dir  string
-	keep bool
-	spec json.RawMessage
+	mode         Mode
+	start        string
+	dir          string
+	keep         bool
+	confinerData json.RawMessage
 }
 
 // WithMode chooses the kind of a new workspace.
 func WithMode(mode Mode) CreateOption { return func(r *request) { r.mode = mode } }
 
-// WithBase starts from a revision other than the base's HEAD. It is refused
+// WithStart starts from a revision other than the base's HEAD. It is refused
 // when the name already has a branch or a workspace to go on from.
-func WithBase(revision string) CreateOption { return func(r *request) { r.base = revision } }
+func WithStart(revision string) CreateOption { return func(r *request) { r.start = revision } }
 
 // WithDir puts the workspace at dir, not under the state root. A directory that
 // exists and that workhold did not make is used as it is: it is never checked
@@ -109,9 +85,11 @@ func WithDir(dir string) CreateOption { return func(r *request) { r.dir = dir } 
 // WithKeep keeps the workspace, ignored files and all, until Repo.Remove.
 func WithKeep() CreateOption { return func(r *request) { r.keep = true } }
 
-// WithSpec stores the caller's own description of the launch in the record, so
-// that after a crash its Confiner can build the same sandbox. See Workspace.Spec.
-func WithSpec(spec json.RawMessage) CreateOption { return func(r *request) { r.spec = spec } }
+// WithConfinerData stores any JSON in the record, so that after a crash a
+// Confiner can build the same sandbox from Workspace.ConfinerData.
+func WithConfinerData(data json.RawMessage) CreateOption {
+	return func(r *request) { r.confinerData = data }
+}
 
 // A RemoveOption configures Repo.Remove.
 type RemoveOption func(*removal)

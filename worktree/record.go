@@ -12,6 +12,7 @@ import (
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/worktree/internal/owndir"
+	"github.com/workhold-go/workhold/worktree/internal/valid"
 )
 
 // Phase is how far a workspace has come. It is recorded before the step that
@@ -46,10 +47,10 @@ type record struct {
 	Keep    bool   `json:"keep,omitempty"`
 	Start   string `json:"start"`
 	// Branch is the value of workhold/NAME as this workspace last knew it.
-	Branch  string          `json:"branch,omitempty"`
-	Binding binding         `json:"binding"`
-	Rescue  rescue          `json:"rescue,omitzero"`
-	Spec    json.RawMessage `json:"spec,omitempty"`
+	Branch       string          `json:"branch,omitempty"`
+	Binding      binding         `json:"binding"`
+	Rescue       rescue          `json:"rescue,omitzero"`
+	ConfinerData json.RawMessage `json:"spec,omitempty"`
 }
 
 // rescue describes the last rescue commit. Collecting the same files again
@@ -78,10 +79,10 @@ func parseRecord(data []byte) (*record, error) {
 func (rec *record) valid() bool {
 	b := rec.Binding
 	bound := rec.Phase == Creating || rec.Phase == Removing || b.Workspace.known() && b.GitDir.known()
-	return rec.Version == recordVersion && CheckName(rec.Name) == nil &&
-		rec.Mode != "" && rec.Mode.Check() == nil &&
+	return rec.Version == recordVersion && valid.Name(rec.Name) == nil &&
+		rec.Mode != "" && valid.Mode(rec.Mode) == nil &&
 		slices.Contains([]Phase{Creating, Ready, Collected, Removing}, rec.Phase) &&
-		rec.ID != "" && validRefName(rec.ID) && !strings.Contains(rec.ID, "/") &&
+		rec.ID != "" && valid.RefName(rec.ID) && !strings.Contains(rec.ID, "/") &&
 		(len(rec.Start) == 40 || len(rec.Start) == 64) && validID(rec.Start, rec.Start) &&
 		(rec.Branch == "" || validID(rec.Branch, rec.Start)) &&
 		bound && b.wellFormed(rec.Mode)
@@ -113,7 +114,7 @@ func (w *Workspace) save() error {
 		return err
 	}
 	if len(data) >= maxRecord {
-		return fmt.Errorf("the record would exceed %d bytes; use a smaller Spec", maxRecord)
+		return fmt.Errorf("the record would exceed %d bytes; store less with it", maxRecord)
 	}
 	path := filepath.Join(w.own, recordName)
 	if err := os.WriteFile(path+".new", append(data, '\n'), 0o600); err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/workhold-go/workhold/identity"
 	"github.com/workhold-go/workhold/internal/hostfs"
 	"github.com/workhold-go/workhold/internal/statedir"
+	"github.com/workhold-go/workhold/worktree/internal/valid"
 )
 
 // Repo is a base repository. It is safe for concurrent use, by several
@@ -40,7 +41,7 @@ type Base struct {
 	WorkTree  string // "" for a bare repository
 	GitDir    string
 	CommonDir string
-	StateRoot string
+	StateDir  string
 	Git       string // the program, as found on PATH
 	// UserName and UserEmail are the user's git identity there, or a default.
 	UserName, UserEmail string
@@ -49,7 +50,7 @@ type Base struct {
 // Open opens the repository whose top directory is dir. It never searches
 // parent directories, and writes nothing.
 func Open(ctx context.Context, dir string, opts ...Option) (*Repo, error) {
-	r := &Repo{settings: settings{packBytes: 2 << 30, packTime: 10 * time.Minute}}
+	r := &Repo{}
 	for _, opt := range opts {
 		opt(&r.settings)
 	}
@@ -66,6 +67,11 @@ func (r *Repo) open(ctx context.Context, dir string) (err error) {
 	if runtime.GOOS != "linux" {
 		return errors.ErrUnsupported
 	}
+	limits := &r.settings.limits
+	if limits.PackBytes < 0 || limits.CollectTime < 0 {
+		return valid.Refuse("a limit cannot be negative; use 0 for its default")
+	}
+	limits.PackBytes, limits.CollectTime = cmp.Or(limits.PackBytes, 2<<30), cmp.Or(limits.CollectTime, 10*time.Minute)
 	if r.base.Dir, err = resolve(ctx, dir); err != nil {
 		return err
 	}
@@ -85,8 +91,8 @@ func (r *Repo) open(ctx context.Context, dir string) (err error) {
 	if r.state, err = statedir.Open(ctx, r.settings.state, "git:"+r.base.CommonDir, r.ownDirs()); err != nil {
 		return err
 	}
-	r.base.StateRoot = r.state.Root()
-	return checkStorable(r.base.StateRoot)
+	r.base.StateDir = r.state.Root()
+	return checkStorable(r.base.StateDir)
 }
 
 // ownDirs are the directories that belong to the base.

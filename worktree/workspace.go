@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/workhold-go/workhold/worktree/internal/owndir"
+	"github.com/workhold-go/workhold/worktree/internal/valid"
 )
 
 // Workspace is one agent's checkout, with its name locked. It must be closed,
@@ -79,12 +80,12 @@ func (w *Workspace) Layout() Layout {
 	return layout
 }
 
-// Spec returns what the last launch gave to WithSpec.
-func (w *Workspace) Spec() json.RawMessage {
+// ConfinerData returns what the last Create was given by WithConfinerData.
+func (w *Workspace) ConfinerData() json.RawMessage {
 	if w.rec == nil {
 		return nil
 	}
-	return slices.Clone(w.rec.Spec)
+	return slices.Clone(w.rec.ConfinerData)
 }
 
 // LockFile returns the open file that holds the name's lock. A supervising
@@ -96,7 +97,7 @@ func (r *Repo) namesDir() string { return filepath.Join(r.state.Path(), "names")
 
 // acquire locks a name and reads its record.
 func (r *Repo) acquire(ctx context.Context, name string) (*Workspace, error) {
-	if err := CheckName(name); err != nil {
+	if err := valid.Name(name); err != nil {
 		return nil, err
 	}
 	if err := r.state.Check(ctx); err != nil {

@@ -51,7 +51,7 @@ func demonstrate(ctx context.Context) error {
 				Name:      agent.name,
 				Command:   []string{"sh", "-c", agent.script, "agent", repo},
 				NoNetwork: true,
-				State:     filepath.Join(dir, "state"),
+				StateDir:  filepath.Join(dir, "state"),
 				Stderr:    os.Stderr,
 			})
 			return err

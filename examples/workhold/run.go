@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"slices"
@@ -14,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/workhold-go/workhold/worktree"
 	"github.com/workhold-go/workhold/worktree/launch"
 )
 
@@ -46,7 +46,7 @@ refused or failed; 126 or 127 if COMMAND could not be executed.`,
 	f.StringVar((*string)(&given.Mode), "mode", "", "`KIND` of workspace: private (the default), or linked, where COMMAND cannot commit")
 	f.StringVar((*string)(&given.Sandbox), "sandbox", "", "`KIND` of sandbox: landlock (the default), bwrap, or external as set up in --config")
 	f.StringVar(&config, "config", "", "read settings from a JSON `FILE`; flags override them")
-	f.StringVar(&given.Base, "base", "", "start a new branch at `REV`, not at HEAD")
+	f.StringVar(&given.Start, "base", "", "start a new branch at `REV`, not at HEAD")
 	f.StringVar(&given.Dir, "dir", "", "put the workspace at `DIR`; one that exists is used as it is")
 	f.BoolVar(&given.Keep, "keep", false, "keep the workspace, with its ignored files")
 	f.StringArrayVar(&given.AllowRead, "allow-read", nil, "let COMMAND read `PATH` too; repeatable")
@@ -60,7 +60,7 @@ refused or failed; 126 or 127 if COMMAND could not be executed.`,
 	})
 
 	cmd.RunE = a.runEWithoutSignals(func(ctx context.Context, args []string) (err error) {
-		if err := errors.Join(checkLaunchFlags(f), given.Mode.Check(), given.Sandbox.Check()); err != nil {
+		if err := checkLaunchFlags(f); err != nil {
 			return usageErrorf("%w", err)
 		}
 		var spec launch.Spec
@@ -73,9 +73,6 @@ refused or failed; 126 or 127 if COMMAND could not be executed.`,
 		a.override(&spec, given, f)
 		if spec.Name == "" || len(spec.Command) == 0 {
 			return usageErrorf("run needs --name and a COMMAND")
-		}
-		if err := worktree.CheckName(spec.Name); err != nil {
-			return usageErrorf("%w", err)
 		}
 		return a.launch(ctx, spec)
 	})
@@ -104,10 +101,10 @@ func (a *app) override(spec *launch.Spec, given launch.Spec, f *pflag.FlagSet) {
 	if spec.Repo == "" || f.Changed("directory") && given.Repo == "" {
 		spec.Repo = a.flags.dir
 	}
-	spec.Name, spec.Base = cmp.Or(given.Name, spec.Name), cmp.Or(given.Base, spec.Base)
+	spec.Name, spec.Start = cmp.Or(given.Name, spec.Name), cmp.Or(given.Start, spec.Start)
 	spec.Mode, spec.Sandbox = cmp.Or(given.Mode, spec.Mode), cmp.Or(given.Sandbox, spec.Sandbox)
-	if f.Changed("state") || spec.State == "" {
-		spec.State = a.flags.state
+	if f.Changed("state") || spec.StateDir == "" {
+		spec.StateDir = a.flags.state
 	}
 	if len(given.Command) > 0 {
 		spec.Command = given.Command
@@ -146,6 +143,9 @@ func (a *app) launch(ctx context.Context, spec launch.Spec) error {
 		spec.Stdout = os.Stderr
 	}
 	result, err := launch.Run(ctx, spec)
+	if errors.Is(err, fs.ErrInvalid) && result.Dir == "" {
+		return usageErrorf("%w", err)
+	}
 	a.report(result, "")
 	if !a.flags.json {
 		for line := range strings.Lines(describeWork(result.Report)) {

@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,13 +19,13 @@ func init() { commands = append(commands, (*app).worktreeCommand) }
 
 func (a *app) worktreeCommand() *cobra.Command {
 	var (
-		dir      string
-		force    bool
-		maxBytes int64
+		dir    string
+		force  bool
+		limits worktree.Limits
 	)
 	parent := &cobra.Command{Use: "worktree", Short: "List and remove the workspaces that run has kept"}
 	parent.PersistentFlags().StringVar(&dir, "repo", "", "the top directory of the `REPO`sitory (default: that of -C)")
-	parent.PersistentFlags().Int64Var(&maxBytes, "max-pack-bytes", 0, "bring home at most `N` bytes of packed work from a workspace (default 2 GiB)")
+	parent.PersistentFlags().Int64Var(&limits.PackBytes, "max-pack-bytes", 0, "bring home at most `N` bytes of packed work from a workspace (default 2 GiB)")
 	add := func(use, short string, nargs int, do func(context.Context, *worktree.Repo, []string) error) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(nargs)}
 		cmd.RunE = a.runE(func(ctx context.Context, args []string) error {
@@ -32,16 +34,19 @@ func (a *app) worktreeCommand() *cobra.Command {
 			}
 			opts := []worktree.Option{
 				worktree.WithStateDir(a.flags.state), worktree.WithScanned(a.flags.scanned...),
-				worktree.WithOldBackups(a.flags.oldBackups...), worktree.WithCollectLimits(maxBytes, 0),
+				worktree.WithOldBackups(a.flags.oldBackups...), worktree.WithLimits(limits),
 			}
 			if a.flags.noSync {
 				opts = append(opts, worktree.WithoutSync())
 			}
 			repo, err := worktree.Open(ctx, cmp.Or(dir, a.flags.dir), opts...)
-			if err != nil {
-				return err
+			if err == nil {
+				err = do(ctx, repo, args)
 			}
-			return do(ctx, repo, args)
+			if errors.Is(err, fs.ErrInvalid) {
+				return usageErrorf("%w", err)
+			}
+			return err
 		})
 		parent.AddCommand(cmd)
 		return cmd

@@ -24,7 +24,7 @@ func BenchmarkLaunch(b *testing.B) {
 		git -c core.looseCompression=0 add -f . && git commit -qm go && git repack -adFq --window=0 && sync`)
 	for _, sandbox := range []launch.Sandbox{launch.Landlock, launch.Bubblewrap} {
 		b.Run(string(sandbox), func(b *testing.B) {
-			spec := launch.Spec{Repo: base.Dir, State: base.State, Name: "bench", Sandbox: sandbox, Command: []string{"true"}}
+			spec := launch.Spec{Repo: base.Dir, StateDir: base.State, Name: "bench", Sandbox: sandbox, Command: []string{"true"}}
 			var peer time.Duration
 			for b.Loop() {
 				if result, err := launch.Run(b.Context(), spec); err != nil || result.Kept {

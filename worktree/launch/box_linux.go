@@ -47,9 +47,9 @@ type box struct {
 	allDead  bool
 }
 
-func newBox(stateRoot string, nameLock *os.File) (*box, error) {
+func newBox(stateDir string, nameLock *os.File) (*box, error) {
 	for {
-		dir := filepath.Join(launchesDir(stateRoot), rand.Text())
+		dir := filepath.Join(launchesDir(stateDir), rand.Text())
 		lock, err := owndir.Lock(dir)
 		if errors.Is(err, owndir.ErrLocked) {
 			continue // a sweep got to the new directory first

@@ -29,7 +29,7 @@ func Example() {
 		Name:      "notes",
 		Command:   []string{"sh", "-c", "echo hello > NOTES && git add NOTES && git commit -qm 'Add notes' && git log --format=%s"},
 		NoNetwork: true,
-		State:     filepath.Join(dir, "state"),
+		StateDir:  filepath.Join(dir, "state"),
 		Stdout:    os.Stdout,
 	})
 	if err != nil {

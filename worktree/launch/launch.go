@@ -61,7 +61,8 @@ func checkInit() error {
 
 // Run makes the workspace, runs the agent in it, ends what the agent left
 // running, brings its work home and removes the workspace. The Result is valid
-// beside an error too; an agent's own failure is a Status, not an error.
+// beside an error too; an agent's own failure is a Status, not an error. A bad
+// Name, Mode or Sandbox matches fs.ErrInvalid.
 //
 // Cancelling ctx sends the agent SIGTERM, and SIGKILL ten seconds later. Its
 // work is still brought home. Run is safe for concurrent use, with different names.
@@ -84,7 +85,7 @@ func Run(ctx context.Context, spec Spec) (Result, error) {
 // of sandbox that its agent ran in.
 func Recover(ctx context.Context, repo *worktree.Repo) ([]worktree.Report, error) {
 	reports, err := repo.Recover(ctx, collector{})
-	return reports, errors.Join(err, sweep(repo.Base().StateRoot))
+	return reports, errors.Join(err, sweep(repo.Base().StateDir))
 }
 
 // Remove is worktree.Repo.Remove, with a sandbox as for Recover.
@@ -94,11 +95,11 @@ func Remove(ctx context.Context, repo *worktree.Repo, name string, opts ...workt
 		return worktree.Report{Name: name}, fmt.Errorf("remove %s: %w", quote.Text(name), err)
 	}
 	report, err := repo.Remove(ctx, name, collector{}, opts...)
-	return report, errors.Join(err, sweep(repo.Base().StateRoot))
+	return report, errors.Join(err, sweep(repo.Base().StateDir))
 }
 
 // Prune is worktree.Repo.Prune, with a sandbox as for Recover.
 func Prune(ctx context.Context, repo *worktree.Repo) ([]worktree.Report, error) {
 	reports, err := repo.Prune(ctx, collector{})
-	return reports, errors.Join(err, sweep(repo.Base().StateRoot))
+	return reports, errors.Join(err, sweep(repo.Base().StateDir))
 }

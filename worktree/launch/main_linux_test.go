@@ -82,7 +82,7 @@ type bed struct {
 func newBed(t *testing.T, sandbox launch.Sandbox) *bed {
 	t.Helper()
 	base := repotest.New(t)
-	b := &bed{Base: base, t: t, spec: launch.Spec{Repo: base.Dir, State: base.State, Name: "x", Sandbox: sandbox, NoSync: true}}
+	b := &bed{Base: base, t: t, spec: launch.Spec{Repo: base.Dir, StateDir: base.State, Name: "x", Sandbox: sandbox, NoSync: true}}
 	switch sandbox {
 	case launch.Landlock:
 		if _, err := launch.LandlockABI(); err != nil {

@@ -179,7 +179,7 @@ func (p *plan) findSandbox(ctx context.Context, spec *Spec) error {
 		}
 		return p.admitDeclared(ctx, spec.Launcher)
 	}
-	return spec.Sandbox.Check()
+	return spec.Sandbox.check()
 }
 
 func (p *plan) add(g grant, links []string) {

@@ -38,7 +38,7 @@ func newPolicy(ctx context.Context, base worktree.Base) policy {
 		{base.CommonDir, "the base's git directory"},
 		{base.Dir, "the base's working tree"},
 		{base.WorkTree, "the base's working tree"},
-		{base.StateRoot, "the state directory"},
+		{base.StateDir, "the state directory"},
 	}, func(g guarded) bool { return g.path == "" })
 	p.private = slices.Clone(p.protected)
 	home, err := identity.Resolve(ctx, p.disk, os.Getenv("HOME"))

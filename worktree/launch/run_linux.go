@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -49,8 +48,8 @@ func run(ctx context.Context, spec Spec, result *Result) error {
 
 func (s *Spec) repoOptions() []worktree.Option {
 	opts := []worktree.Option{
-		worktree.WithStateDir(s.State), worktree.WithScanned(s.Scanned...), worktree.WithOldBackups(s.OldBackups...),
-		worktree.WithCollectLimits(s.MaxPackBytes, time.Duration(s.MaxCollectSeconds)*time.Second),
+		worktree.WithStateDir(s.StateDir), worktree.WithScanned(s.Scanned...), worktree.WithOldBackups(s.OldBackups...),
+		worktree.WithLimits(s.Limits),
 	}
 	if s.NoSync {
 		opts = append(opts, worktree.WithoutSync())
@@ -60,12 +59,12 @@ func (s *Spec) repoOptions() []worktree.Option {
 
 // check resolves the Spec and checks its grants, before anything is made.
 func (l *launch) check(ctx context.Context, base worktree.Base) (err error) {
-	l.base, l.spec.Repo, l.spec.State = base, base.Dir, base.StateRoot
+	l.base, l.spec.Repo, l.spec.StateDir = base, base.Dir, base.StateDir
 	if l.plan, err = planAgent(ctx, &l.spec, base); err != nil {
 		return err
 	}
 	// What cannot be swept must not stop this launch. Prune reports it.
-	_ = sweep(base.StateRoot)
+	_ = sweep(base.StateDir)
 	return nil
 }
 
@@ -78,7 +77,7 @@ func (l *launch) runOnBase(ctx context.Context, repo *worktree.Repo) (err error)
 		return err
 	}
 	opts := []worktree.CreateOption{
-		worktree.WithMode(l.spec.Mode), worktree.WithBase(l.spec.Base), worktree.WithDir(l.spec.Dir), worktree.WithSpec(stored),
+		worktree.WithMode(l.spec.Mode), worktree.WithStart(l.spec.Start), worktree.WithDir(l.spec.Dir), worktree.WithConfinerData(stored),
 	}
 	if l.spec.Keep {
 		opts = append(opts, worktree.WithKeep())
@@ -93,7 +92,7 @@ func (l *launch) runOnBase(ctx context.Context, repo *worktree.Repo) (err error)
 		err = errors.Join(err, closeErr)
 	}()
 
-	b, err := newBox(l.base.StateRoot, w.LockFile())
+	b, err := newBox(l.base.StateDir, w.LockFile())
 	if err != nil {
 		return err
 	}
@@ -113,16 +112,16 @@ func (l *launch) runOnBase(ctx context.Context, repo *worktree.Repo) (err error)
 
 func (l *launch) runWithoutBase(ctx context.Context) (err error) {
 	dir := l.spec.Dir
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() || l.spec.Base != "" {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() || l.spec.Start != "" {
 		return &worktree.LifecycleError{Op: "create", Path: dir,
-			Err: fmt.Errorf("with no repository the directory must exist, and no base can be chosen: %w", worktree.ErrNoBase)}
+			Err: fmt.Errorf("with no repository the directory must exist, and no start revision can be chosen: %w", worktree.ErrNoBase)}
 	}
-	config := statedir.Config{Root: l.spec.State, Scanned: l.spec.Scanned, OldBackups: l.spec.OldBackups, NoSync: l.spec.NoSync}
+	config := statedir.Config{Root: l.spec.StateDir, Scanned: l.spec.Scanned, OldBackups: l.spec.OldBackups, NoSync: l.spec.NoSync}
 	state, err := statedir.Open(ctx, config, "no repository", []string{dir})
 	if err != nil {
 		return err
 	}
-	if err := l.check(ctx, worktree.Base{StateRoot: state.Root(), UserName: "workhold", UserEmail: "workhold@localhost"}); err != nil {
+	if err := l.check(ctx, worktree.Base{StateDir: state.Root(), UserName: "workhold", UserEmail: "workhold@localhost"}); err != nil {
 		return err
 	}
 	if err := state.Ensure(); err != nil {
@@ -192,7 +191,7 @@ func (collector) Confine(ctx context.Context, w *worktree.Workspace, steps func(
 		return err
 	}
 	var spec Spec
-	if stored := w.Spec(); len(stored) > 0 {
+	if stored := w.ConfinerData(); len(stored) > 0 {
 		if err := json.Unmarshal(stored, &spec); err != nil {
 			return fmt.Errorf("the recorded Spec: %s", quote.Text(err.Error()))
 		}
@@ -203,7 +202,7 @@ func (collector) Confine(ctx context.Context, w *worktree.Workspace, steps func(
 	if err != nil {
 		return err
 	}
-	b, err := newBox(base.StateRoot, w.LockFile())
+	b, err := newBox(base.StateDir, w.LockFile())
 	if err != nil {
 		return err
 	}

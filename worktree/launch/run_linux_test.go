@@ -118,7 +118,7 @@ func TestW42_Status(t *testing.T) {
 		b.Want("git show workhold/x:a workhold/x:nine", "7\n9") // W48
 		b.CheckClean()
 
-		b.spec.Command, b.spec.MaxPackBytes = nil, 1
+		b.spec.Command, b.spec.Limits.PackBytes = nil, 1
 		for script, want := range map[string]int{"echo 0 > a": 125, "echo 3 > a; exit 3": 3} {
 			if result, _, err := b.try(t.Context(), script); result.Status != want || !result.Kept || !errors.As(err, new(*worktree.LifecycleError)) {
 				t.Errorf("a failed import gave %+v, %v", result, err)

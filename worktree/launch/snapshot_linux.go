@@ -70,11 +70,11 @@ func readSnapshot(path string) (*snapshot, error) {
 	return &s, nil
 }
 
-func launchesDir(stateRoot string) string { return filepath.Join(stateRoot, "launches") }
+func launchesDir(stateDir string) string { return filepath.Join(stateDir, "launches") }
 
 // sweep deletes the launch directories whose launcher and keeper have ended.
-func sweep(stateRoot string) error {
-	entries, err := os.ReadDir(launchesDir(stateRoot))
+func sweep(stateDir string) error {
+	entries, err := os.ReadDir(launchesDir(stateDir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -83,7 +83,7 @@ func sweep(stateRoot string) error {
 		if !entry.IsDir() {
 			continue
 		}
-		dir := filepath.Join(launchesDir(stateRoot), entry.Name())
+		dir := filepath.Join(launchesDir(stateDir), entry.Name())
 		if lock, err := owndir.Lock(dir); err == nil {
 			errs = append(errs, owndir.Remove(dir), lock.Close())
 		} else if !errors.Is(err, owndir.ErrLocked) {

@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/workhold-go/workhold/internal/quote"
 	"github.com/workhold-go/workhold/worktree"
+	"github.com/workhold-go/workhold/worktree/internal/valid"
 )
 
 // Spec describes one launch. Only Repo, Name and Command are required. Relative
@@ -28,11 +30,11 @@ type Spec struct {
 	// path starts at the workspace.
 	Command []string `json:"command,omitempty"`
 
-	// Mode, Base, Dir and Keep are worktree.WithMode, WithBase, WithDir and WithKeep.
-	Mode worktree.Mode `json:"mode,omitempty"`
-	Base string        `json:"base,omitempty"`
-	Dir  string        `json:"dir,omitempty"`
-	Keep bool          `json:"keep,omitempty"`
+	// Mode, Start, Dir and Keep are worktree.WithMode, WithStart, WithDir and WithKeep.
+	Mode  worktree.Mode `json:"mode,omitempty"`
+	Start string        `json:"base,omitempty"`
+	Dir   string        `json:"dir,omitempty"`
+	Keep  bool          `json:"keep,omitempty"`
 
 	// Sandbox is Landlock by default, or External if Launcher is set.
 	Sandbox  Sandbox   `json:"sandbox,omitempty"`
@@ -53,15 +55,15 @@ type Spec struct {
 	// the Spec, in the file $WORKHOLD_LAUNCH.
 	Agent json.RawMessage `json:"agent,omitempty"`
 
-	// State, Scanned, OldBackups and NoSync are worktree.WithStateDir,
+	// StateDir, Scanned, OldBackups and NoSync are worktree.WithStateDir,
 	// WithScanned, WithOldBackups and WithoutSync.
-	State      string   `json:"state,omitempty"`
+	StateDir   string   `json:"state,omitempty"`
 	Scanned    []string `json:"scanned,omitempty"`
 	OldBackups []string `json:"old_backups,omitempty"`
 	NoSync     bool     `json:"no_sync,omitempty"`
-	// MaxPackBytes and MaxCollectSeconds are worktree.WithCollectLimits.
-	MaxPackBytes      int64 `json:"max_pack_bytes,omitempty"`
-	MaxCollectSeconds int32 `json:"max_collect_seconds,omitempty"`
+	// Limits is worktree.WithLimits. LoadSpec reads it from "max_pack_bytes" and
+	// "max_collect_seconds". It is not stored.
+	Limits worktree.Limits `json:"-"`
 
 	// The agent's streams; nil is the null device. If Stdin is a terminal, the
 	// agent joins this process's group and gets its Ctrl-C, which the caller
@@ -84,10 +86,9 @@ const (
 	External Sandbox = "external"
 )
 
-// Check refuses anything but the three sandboxes and "", which is the default.
-func (s Sandbox) Check() error {
+func (s Sandbox) check() error {
 	if s != "" && s != Landlock && s != Bubblewrap && s != External {
-		return fmt.Errorf("sandbox %q is unknown: use landlock, bwrap or external; the sandbox cannot be turned off", string(s))
+		return valid.Refuse("sandbox %q is unknown: use landlock, bwrap or external; the sandbox cannot be turned off", string(s))
 	}
 	return nil
 }
@@ -160,7 +161,12 @@ func parseSpec(data []byte) (spec Spec, err error) {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&spec); err != nil {
+	var config struct {
+		Spec
+		MaxPackBytes      int64 `json:"max_pack_bytes"`
+		MaxCollectSeconds int32 `json:"max_collect_seconds"`
+	}
+	if err := decoder.Decode(&config); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			return spec, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
 		}
@@ -169,7 +175,9 @@ func parseSpec(data []byte) (spec Spec, err error) {
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return spec, errors.New("something follows its JSON object")
 	}
-	return spec, errors.Join(spec.Mode.Check(), spec.Sandbox.Check())
+	spec = config.Spec
+	spec.Limits = worktree.Limits{PackBytes: config.MaxPackBytes, CollectTime: time.Duration(config.MaxCollectSeconds) * time.Second}
+	return spec, errors.Join(valid.Mode(spec.Mode), spec.Sandbox.check())
 }
 
 // anchor makes path absolute. It does not clean: ".." may follow a symlink.
@@ -182,7 +190,7 @@ func anchor(dir, path string) string {
 
 // anchorAt makes each path absolute, in copies of the slices that hold them.
 func (s *Spec) anchorAt(dir string) {
-	for _, path := range []*string{&s.Repo, &s.Dir, &s.State} {
+	for _, path := range []*string{&s.Repo, &s.Dir, &s.StateDir} {
 		*path = anchor(dir, *path)
 	}
 	lists := []*[]string{&s.AllowRead, &s.AllowWrite, &s.Scanned}
@@ -200,7 +208,7 @@ func (s *Spec) anchorAt(dir string) {
 
 // check refuses what is wrong whatever is on disk.
 func (s *Spec) check() error {
-	if err := errors.Join(worktree.CheckName(s.Name), s.Mode.Check(), s.Sandbox.Check()); err != nil {
+	if err := errors.Join(valid.Name(s.Name), valid.Mode(s.Mode), s.Sandbox.check()); err != nil {
 		return err
 	}
 	switch {
@@ -212,8 +220,6 @@ func (s *Spec) check() error {
 		return errors.New("no repository was given")
 	case len(s.Agent) > 0 && !json.Valid(s.Agent):
 		return errors.New("the agent's configuration is not JSON")
-	case s.MaxPackBytes < 0 || s.MaxCollectSeconds < 0:
-		return errors.New("max_pack_bytes and max_collect_seconds cannot be negative")
 	}
 	for name, value := range s.Env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {

@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/workhold-go/workhold/internal/testbed"
+	"github.com/workhold-go/workhold/worktree"
 	"github.com/workhold-go/workhold/worktree/launch"
 )
 
@@ -24,11 +26,13 @@ func TestW1_W2_LoadSpec(t *testing.T) {
 	}
 	const text = `{
 		"repo": "../r", "dir": "/abs", "state": "s", "allow_read": ["link/../x"], "command": ["./agent"],
-		"launcher": {"adds_write": ["w"]}, "agent": {"sandbox": "mine"}
+		"launcher": {"adds_write": ["w"]}, "agent": {"sandbox": "mine"},
+		"base": "v1", "max_pack_bytes": 5, "max_collect_seconds": 60
 	}` + "\n"
 	want := launch.Spec{
-		Repo: dir + "/../r", Dir: "/abs", State: dir + "/s", AllowRead: []string{dir + "/link/../x"}, Command: []string{"./agent"},
+		Repo: dir + "/../r", Dir: "/abs", StateDir: dir + "/s", AllowRead: []string{dir + "/link/../x"}, Command: []string{"./agent"},
 		Launcher: &launch.Launcher{AddsWrite: []string{dir + "/w"}}, Agent: json.RawMessage(`{"sandbox": "mine"}`),
+		Start: "v1", Limits: worktree.Limits{PackBytes: 5, CollectTime: time.Minute},
 	}
 	for _, saved := range []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), strings.TrimSpace(text)} {
 		got, err := load(saved)
@@ -95,7 +99,7 @@ func TestFirstReleaseSpecOpens(t *testing.T) {
 	want := launch.Spec{
 		Repo: "/tmp/record/base", Name: "x", Command: []string{"sh", "-c", "echo 2 > a"}, Mode: "linked", Dir: "/tmp/record/workspace",
 		Keep: true, Sandbox: launch.Bubblewrap, AllowRead: []string{"/srv"}, NoNetwork: true,
-		Env: map[string]string{"TOKEN": ""}, State: "/tmp/record/state",
+		Env: map[string]string{"TOKEN": ""}, StateDir: "/tmp/record/state",
 	}
 	if diff := cmp.Diff(want, record.Spec); diff != "" {
 		t.Error(diff)
@@ -113,12 +117,12 @@ func TestBadSpecIsRefused(t *testing.T) {
 		"NUL":           func(s *launch.Spec) { s.Command = []string{"a\x00"} },
 		"no repository": func(s *launch.Spec) { s.Repo = "" },
 		"not JSON":      func(s *launch.Spec) { s.Agent = []byte("{") },
-		"negative":      func(s *launch.Spec) { s.MaxPackBytes = -1 },
+		"negative":      func(s *launch.Spec) { s.Limits.PackBytes = -1 },
 		"variable":      func(s *launch.Spec) { s.Env = map[string]string{"A=B": ""} },
 		"program":       func(s *launch.Spec) { s.Sandbox = launch.External },
 		"{path}":        func(s *launch.Spec) { s.Sandbox, s.Launcher = "", &launch.Launcher{Program: "/bin/sh"} },
 		"absolute":      func(s *launch.Spec) { s.AllowRead = []string{""} },
-		"smaller Spec":  func(s *launch.Spec) { s.Agent = []byte(`"` + strings.Repeat("x", 16<<20) + `"`) },
+		"store less":    func(s *launch.Spec) { s.Agent = []byte(`"` + strings.Repeat("x", 16<<20) + `"`) },
 	} {
 		b.spec = clean
 		change(&b.spec)
