@@ -238,6 +238,20 @@ func TestW58_VanishedUncollectedWorkspaceNeedsForce(t *testing.T) {
 	})
 }
 
+func TestW58_PruneSparesAKeptWorkspaceThatIsAway(t *testing.T) {
+	inModes(t, func(t *testing.T, b *bed, mode worktree.CreateOption) {
+		b.launch("echo notes > a", mode, worktree.WithKeep(), worktree.WithDir(b.path("ws")))
+		b.Sh("mv ../ws ../away")
+		_, err := b.repo().Prune(t.Context(), b.confiner)
+		b.must(err)
+		b.Sh("mv ../away ../ws; echo later > ../ws/a")
+		_, err = b.repo().Remove(t.Context(), "x", b.confiner)
+		b.must(err)
+		b.Want("git show workhold/x:a", "later")
+		b.CheckClean()
+	})
+}
+
 func TestW28_UnreadableRecordIsLeftUntouched(t *testing.T) {
 	t.Parallel()
 	for edit, want := range map[[2]string]error{

@@ -66,6 +66,14 @@ func TestW48_NothingHidesUncommittedWork(t *testing.T) {
 	}
 }
 
+func TestW48_IgnoreCaseHidesNoFile(t *testing.T) {
+	inModes(t, func(t *testing.T, b *bed, mode worktree.CreateOption) {
+		b.Sh("git config core.ignoreCase true")
+		b.launch("git config core.ignoreCase true; echo new > A; mkdir SUB; echo more > SUB/b", mode)
+		b.Want("git show workhold/x:A workhold/x:SUB/b workhold/x:sub/b", "new\nmore\nb")
+	})
+}
+
 func TestW47_W51_OtherWorkIsSaved(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
@@ -94,9 +102,11 @@ func TestW47_W51_OtherWorkIsSaved(t *testing.T) {
 func TestW51_BranchMovesOnlyFromItsRecordedValue(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ agent, meanwhile, branch, saved, reason string }{
-		"moved":       {"echo agent > a", "echo user > a; git commit -qam user; git branch -f workhold/x", "user", "agent", "someone else"},
-		"checked out": {"echo agent > a", "git worktree add -q ../look workhold/x", "first", "agent", "checked out"},
-		"rewritten":   {"git reset -q --hard HEAD~; echo agent > a", ":", "agent", "first", "previous tip"},
+		"moved":              {"echo agent > a", "echo user > a; git commit -qam user; git branch -f workhold/x", "user", "agent", "someone else"},
+		"checked out":        {"echo agent > a", "git worktree add -q ../look workhold/x", "first", "agent", "checked out"},
+		"rebasing":           {"echo agent > a", "git checkout -q workhold/x; git rebase -q -x false main || true", "first", "agent", "checked out"},
+		"rebasing elsewhere": {"echo agent > a", "git worktree add -q ../look workhold/x; git -C ../look rebase -q -x false main || true", "first", "agent", "checked out"},
+		"rewritten":          {"git reset -q --hard HEAD~; echo agent > a", ":", "agent", "first", "previous tip"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBed(t)

@@ -96,6 +96,9 @@ func (w *Workspace) readRefs(ctx context.Context) (heldRefs, error) {
 			held.saved[id] = ref
 		}
 	}
+	if err == nil && !held.checkedOut {
+		held.checkedOut, err = w.repo.rebasing(w.branch())
+	}
 	return held, err
 }
 

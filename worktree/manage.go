@@ -83,7 +83,7 @@ func (r *Repo) Remove(ctx context.Context, name string, c Confiner, opts ...Remo
 // incomplete is no error.
 func (r *Repo) Prune(ctx context.Context, c Confiner) ([]Report, error) {
 	return r.visitAll(ctx, func(w *Workspace) error {
-		if w.rec.Keep && !w.unfinished() && !w.gone() {
+		if w.rec.Keep && !w.unfinished() {
 			return w.recover(ctx, c)
 		}
 		err := w.remove(ctx, c, false)

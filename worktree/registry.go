@@ -164,6 +164,20 @@ func (r *Repo) checkRegistryOpens() error {
 	return nil
 }
 
+// rebasing reports whether some worktree is in the middle of rebasing branch.
+// Its HEAD is detached then, but aborting would reset the branch.
+func (r *Repo) rebasing(branch string) (bool, error) {
+	entries, err := r.entries()
+	for _, gitDir := range append(entries, r.base.CommonDir) {
+		for _, state := range []string{"rebase-merge", "rebase-apply"} {
+			if name, err := readPointer(filepath.Join(gitDir, state, "head-name"), ""); err == nil && name == branch {
+				return true, nil
+			}
+		}
+	}
+	return false, err
+}
+
 // entryLockedFor finds an entry by the reason of its lock, which git writes
 // first. So it finds one that a crash left half made.
 func (r *Repo) entryLockedFor(reason string) (string, error) {

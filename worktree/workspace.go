@@ -195,6 +195,11 @@ func (w *Workspace) confined(ctx context.Context, c Confiner, steps func(git) er
 		// settings could hide a file from them, or stop them.
 		config("core.fsync=none", "core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false",
 			"core.untrackedCache=false", "core.ignoreStat=false", "core.safecrlf=false", "submodule.recurse=false")
+	// A repository copied from macOS or Windows still has this set, and then git
+	// passes over a new file whose name differs from a tracked one only in case.
+	if !foldsCase(w.layout.Dir) {
+		g = g.config("core.ignoreCase=false")
+	}
 	if w.rec.Mode == Linked {
 		g = g.setenv("GIT_COMMON_DIR=" + w.layout.CommonDir)
 	}
@@ -210,6 +215,13 @@ func (w *Workspace) confined(ctx context.Context, c Confiner, steps func(git) er
 		err = errors.New("the Confiner reported success, but its steps did not succeed")
 	}
 	return err
+}
+
+// foldsCase reports whether names in a checkout's top directory ignore case.
+func foldsCase(dir string) bool {
+	lower, err1 := os.Lstat(filepath.Join(dir, ".git"))
+	upper, err2 := os.Lstat(filepath.Join(dir, ".GIT"))
+	return err1 == nil && err2 == nil && os.SameFile(lower, upper)
 }
 
 // Prepare checks out a new workspace through c, and records that an agent may

@@ -118,6 +118,11 @@ func serve(snapshotPath string) error {
 		if len(env.files) != 3 || len(req.Args) == 0 {
 			return errors.New("the request is malformed")
 		}
+		if req.Exec && snap.Sandbox == Landlock {
+			if err := dieWithKeeper(); err != nil {
+				return err
+			}
+		}
 		status, err := req.perform(env.files)
 		if err != nil {
 			_, _ = fmt.Fprintf(env.files[2], "workhold: %s\n", quote.Lines(err.Error()))
@@ -130,6 +135,14 @@ func serve(snapshotPath string) error {
 			return err
 		}
 	}
+}
+
+// dieWithKeeper covers a kill of launcher and keeper together, as by their
+// name: that frees the lock, and nobody is left to end the agent. Bubblewrap
+// does this itself. The setting is a thread's, so this thread must do the exec.
+func dieWithKeeper() error {
+	runtime.LockOSThread()
+	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0))
 }
 
 // perform runs the command and returns its status. With Exec it returns only

@@ -90,6 +90,19 @@ func TestW45_W57_LauncherKilledWhileTheAgentRuns(t *testing.T) {
 	})
 }
 
+func TestW45_LauncherAndKeeperKilledTogether(t *testing.T) {
+	inSandboxes(t, func(t *testing.T, b *bed) {
+		cmd := b.launcher("sh", "-c", committingAgent+"echo; exec sleep 600")
+		b.startAndAwaitLine(cmd)
+		b.must(cmd.Process.Signal(syscall.SIGSTOP)) // so that it cannot answer the keeper's death
+		b.killKeeper()
+		b.must(cmd.Process.Kill())
+		_ = cmd.Wait()
+		b.prune()
+		b.Want("git show workhold/x:a workhold/x:b", "committed\nuncommitted")
+	})
+}
+
 // A wrapper around git stops at one step of a launch, at a named pipe. The test
 // signals the launcher there, and lets the step go on.
 func TestW57_LauncherSignalledInEveryPhase(t *testing.T) {

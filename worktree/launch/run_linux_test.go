@@ -183,15 +183,19 @@ func TestW44_W45_NoDescendantOutlivesTheAgent(t *testing.T) {
 	})
 }
 
+func (b *bed) killKeeper() {
+	for _, process := range b.Processes() {
+		var pid int
+		if _, err := fmt.Sscanf(process, "/proc/%d", &pid); err == nil && strings.Contains(process, "workhold:keeper") {
+			b.Sh(fmt.Sprint("kill -KILL ", pid))
+		}
+	}
+}
+
 func TestW45_KilledKeeperKeepsTheWorkspace(t *testing.T) {
 	inSandboxes(t, func(t *testing.T, b *bed) {
 		wait := b.started(t.Context(), "echo 2 > a; echo; exec sleep 600")
-		for _, process := range b.Processes() {
-			var pid int
-			if _, err := fmt.Sscanf(process, "/proc/%d", &pid); err == nil && strings.Contains(process, "workhold:keeper") {
-				b.Sh(fmt.Sprint("kill -KILL ", pid))
-			}
-		}
+		b.killKeeper()
 		if result, err := wait(); err == nil || result.Status != 125 || !result.Kept {
 			t.Fatalf("got %+v, %v", result, err)
 		}
