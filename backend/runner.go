@@ -19,7 +19,9 @@ type Process interface {
 	Stdin() io.WriteCloser
 	// Stdout is the shell's output.
 	Stdout() io.Reader
-	// Stderr is the shell's error output. The caller drains it.
+	// Stderr is the shell's error output. The caller drains it. It must reach
+	// end of file when the shell ends: that is how an idle session learns that it
+	// needs a new one.
 	Stderr() io.Reader
 	// Wait returns once the shell has ended, with nil for exit status 0, and
 	// releases what the process holds. It is called once, after both outputs

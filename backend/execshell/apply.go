@@ -27,7 +27,9 @@ func (s *Session) Apply(ctx context.Context, ops ...backend.Op) (done int, err e
 	sh, err := s.workingShell(ctx)
 	for err == nil && done < len(ops) {
 		var n int
-		if err = cancelled(ctx); err == nil {
+		if err = cancelled(ctx); err == nil && sh.ended {
+			err = errNotSent
+		} else if err == nil {
 			n, err = s.applySome(ctx, sh, ops[done:])
 		}
 		done += n
@@ -62,7 +64,7 @@ func (s *Session) applySome(ctx context.Context, sh *shell, ops []backend.Op) (d
 		if refusal = validate(&s.info, op); refusal != nil {
 			break
 		}
-		if text += len(op.Path) + len(op.To) + len(op.From) + len(op.Like) + len(op.Target) + 64; text > maxRequest {
+		if text += len(op.Path) + len(op.To) + len(op.From) + len(op.Like) + len(op.Target) + 64; text > maxRequest && whole > 0 {
 			break
 		}
 		if hasContent(op) {

@@ -129,7 +129,7 @@ func TestR12_DoneIsExactInAMergedRun(t *testing.T) {
 			dir := workspace(t, tree)
 			var ops []backend.Op
 			for i, name := range []string{"d/e", "a", "b", "c"} {
-				x := backend.Expect{Kind: backend.File, Hash: hashOf(tree[name].Text)}
+				x := aFile
 				if i == wrongHash {
 					x.Hash = hashOf("something else")
 				}
@@ -140,7 +140,15 @@ func TestR12_DoneIsExactInAMergedRun(t *testing.T) {
 		}
 		left := testbed.Tree{"b": tree["b"], "c": tree["c"], "d": {Dir: true}}
 
-		dir, done, err := removeAll("", 2)
+		dir := workspace(t, tree)
+		check := func(name, text string) backend.Op {
+			return backend.Op{Kind: backend.OpCheck, Path: dir + "/" + name, Expect: backend.Expect{Kind: backend.File, Hash: hashOf(text)}}
+		}
+		done, err := open(t, d.runner(t), dir).Apply(t.Context(), check("a", "a"), check("b", "c"), check("c", "c"))
+		if wantErr(t, err, backend.ErrChanged); done != 1 {
+			t.Errorf("done = %d before a check that fails", done)
+		}
+		dir, done, err = removeAll("", 2)
 		wantTree(t, dir, left)
 		if wantErr(t, err, backend.ErrChanged); done != 2 {
 			t.Errorf("done = %d before a changed file", done)
@@ -190,6 +198,8 @@ func TestR13_AnOperationStaysInItsGrant(t *testing.T) {
 		must(t, os.Rename(dir, parent+"/moved"))
 		testbed.WriteTree(t, dir, testbed.Tree{"d/f": {Text: "theirs"}})
 		_, err := session.Apply(t.Context(), create(dir+"/d/new", ""))
+		wantErr(t, err, backend.ErrChanged)
+		_, err = session.Apply(t.Context(), create(dir+"/d/large", strings.Repeat("x", 5<<20))) // through a new shell
 		wantErr(t, err, backend.ErrChanged)
 		_, errs, err := readAll(t.Context(), session, dir+"/d/f")
 		wantErr(t, errors.Join(err, errs[0]), backend.ErrChanged)

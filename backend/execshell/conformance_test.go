@@ -36,10 +36,10 @@ func conform(t *testing.T, runner backend.Runner) {
 	})
 }
 
-func TestConformance(t *testing.T) { everyWay(t, dialects, conform) }
+func TestConformance(t *testing.T) { everyWay(t, suiteDialects(), conform) }
 
 func TestPatchCases(t *testing.T) {
-	everyWay(t, dialects[:4], func(t *testing.T, runner backend.Runner) {
+	everyWay(t, suiteDialects(), func(t *testing.T, runner backend.Runner) {
 		patchcases.RunSession(t, func(t *testing.T, dir string) (backend.Session, error) {
 			return execshell.Open(t.Context(), runner, dir)
 		})

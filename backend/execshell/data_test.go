@@ -167,6 +167,24 @@ func TestR10_AListingIsNeverSilentlyShort(t *testing.T) {
 	}
 }
 
+// A snapshot tries again after ErrChanged.
+func TestR10_ATreeThatChangesUnderAWalkIsErrChanged(t *testing.T) {
+	dir := workspace(t, testbed.Tree{"d/f": {}})
+	for name, hooks := range map[string]map[string]string{
+		"a directory was gone for a moment": {"stat": `case $2 in *%n*) stat "$1" "$2" . ./d/f; exit;; esac`},
+		"a name was listed again":           {"find": `printf '.\0./d\0./d\0'; exit`},
+		"a name came back": {
+			"find": `printf '.\0./back\0'; exit`,
+			"stat": `[ "$*" != ./back ] || exit 0`,
+		},
+	} {
+		_, err := open(t, dialects[0].hooked(t, hooks), dir).Walk(t.Context(), dir, nil, func(string, backend.Entry) error { return nil })
+		if !errors.Is(err, backend.ErrChanged) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
 func TestS30_AWalkIsOneRoundTrip(t *testing.T) {
 	tree := testbed.Tree{".git/index": {}, ".git/info/exclude": {}, ".git/info/refs": {}, ".git/objects/o": {}, "link": {Link: "x"}}
 	want := []string{"", "/.git", "/.git/index", "/.git/info", "/.git/info/exclude", "/link"}

@@ -38,6 +38,17 @@ var dialects = []dialect{
 	{"dash", "gnu"}, {"bash", "gnu"}, {"busybox", "busybox"}, {"dash", "toybox"}, {"mksh", "toybox"},
 }
 
+// long asks for the bigger runs.
+var long = os.Getenv("WORKHOLD_LONG") != ""
+
+// suiteDialects get the big suites. By default mksh has only the tests of single rules.
+func suiteDialects() []dialect {
+	if long {
+		return dialects
+	}
+	return dialects[:4]
+}
+
 // toolboxes run under dash, which finds a test's own tools through PATH.
 var toolboxes = []dialect{{"dash", "gnu"}, {"dash", "busybox"}, {"dash", "toybox"}}
 

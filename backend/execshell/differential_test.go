@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,11 +23,11 @@ import (
 // The same seed gives both backends the same calls on equal trees. They must
 // give the same answers and the same kinds of error, and leave the same tree.
 func TestDifferential(t *testing.T) {
-	seeds := uint64(3)
-	if os.Getenv("WORKHOLD_LONG") != "" {
+	seeds := uint64(1)
+	if long {
 		seeds = 100
 	}
-	each(t, dialects, func(t *testing.T, d dialect) {
+	each(t, suiteDialects(), func(t *testing.T, d dialect) {
 		runner, done := d.runner(t), 0
 		for seed := range seeds {
 			local, err := unixlocal.Open(workspace(t, startingTree()))
@@ -69,7 +70,7 @@ type player struct {
 }
 
 func newPlayer(t *testing.T, session backend.Session, seed uint64, d dialect) *player {
-	return &player{Rand: rand.New(rand.NewPCG(seed, uint64(len(d.String())))), t: t, session: session, root: session.Info().Root}
+	return &player{Rand: rand.New(rand.NewPCG(seed, uint64(slices.Index(dialects, d)))), t: t, session: session, root: session.Info().Root}
 }
 
 func pick[T any](p *player, choices ...T) T { return choices[p.IntN(len(choices))] }

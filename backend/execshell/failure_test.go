@@ -24,7 +24,7 @@ import (
 // stride is how far apart the cuts of a stream are. $WORKHOLD_LONG puts one
 // at every byte.
 func stride(length, cuts int) int {
-	if os.Getenv("WORKHOLD_LONG") != "" {
+	if long {
 		return 1
 	}
 	return max(1, length/cuts)

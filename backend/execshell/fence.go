@@ -31,11 +31,13 @@ func (s *Session) Worker(ctx context.Context) (string, error) {
 	return sh.facts.worker(), nil
 }
 
+var errNotSent = errors.New("the shell ended before the change was sent; try again")
+
 // workingShell returns the shell for an Apply.
 func (s *Session) workingShell(ctx context.Context) (*shell, error) {
 	named := s.named
 	if s.named = nil; named != nil && (named != s.shell || !named.usable()) {
-		return nil, errors.New("the shell ended before the change was sent; try again")
+		return nil, errNotSent
 	}
 	return s.liveShell(ctx)
 }

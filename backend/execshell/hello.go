@@ -44,6 +44,16 @@ func (f *facts) paths() []string {
 	return paths
 }
 
+// pinnedGrants is how many grants the prelude holds open.
+const pinnedGrants = 6
+
+// pinsSame reports whether a second shell found the directories that this one
+// holds open (R13). Both have the same paths.
+func (f *facts) pinsSame(second *facts) bool {
+	n := min(len(f.grants), pinnedGrants)
+	return f.bootID == "" || f.bootID != second.bootID || slices.Equal(f.grants[:n], second.grants[:n])
+}
+
 var errNotRaw = fmt.Errorf("%w: the command must start a POSIX shell and pass bytes to and from it unchanged, "+
 	"without a terminal (use no -t)", errors.ErrUnsupported)
 
@@ -78,12 +88,12 @@ func everyByte() []byte {
 	return all
 }
 
-// hello is two brace groups, both for the main shell: the locale of the first
-// decides how the second is parsed.
+// hello is two brace groups, both for the main shell: the first sets the locale
+// and drops a profile's aliases, which decide how the second is parsed.
 func hello(dirs []string) request {
 	mark := newMark()
 	var s script
-	s.text("{ export LC_ALL=C TZ=UTC0; trap '' PIPE; set +aeuvx -fC; "+
+	s.text("{ \\unalias -a; export LC_ALL=C TZ=UTC0; trap '' PIPE; set +aeuvx -fC; "+
 		"[ ! -t 0 ] || { echo %[1]s +1; exit; }; echo %[1]s +0; }\n", mark)
 	s.text("{ mark=%s\nunset POSIXLY_CORRECT GLOBIGNORE ENV BASH_ENV\n", mark)
 	s.prelude()

@@ -63,6 +63,7 @@ func TestR9_BannersAndSettingsDoNotMatter(t *testing.T) {
 		"options":   `exec sh -eua`,
 		"tracing":   `exec sh -x`,
 		"locale":    `LC_ALL=C.UTF-8 TZ=XYZ-5:30 CDPATH=/ POSIXLY_CORRECT=1 QUOTING_STYLE=c exec bash`,
+		"aliases":   `{ echo "alias cat='cat -n' cp='cp -i'"; cat; } | sh`,
 		"variables": `model=x deferred=remove queued=x other=x near=x wanted=x exec sh`,
 	} {
 		t.Run(name, func(t *testing.T) {

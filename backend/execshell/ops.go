@@ -44,7 +44,7 @@ func (w *writer) steps(steps []step) {
 		for i, st := range run {
 			w.step(i, st)
 		}
-		if run[0].Kind == backend.OpRemove || run[0].Kind == backend.OpSync {
+		if kind := run[0].Kind; kind == backend.OpRemove || kind == backend.OpRename || kind == backend.OpSync {
 			w.call("flush")
 		}
 	}
@@ -61,8 +61,12 @@ func runLength(steps []step) int {
 	for i, st := range steps {
 		key := strings.ToLower(st.Path)
 		size += len(st.Path) + len(st.Like) + 2
-		if i == maxRun || st.Kind != kind || size > maxArguments || changed[key] || changed[strings.ToLower(st.Like)] {
-			return i
+		if i == maxRun || st.Kind != kind || size > maxArguments ||
+			changed[key] || changed[strings.ToLower(st.Like)] || changed[strings.ToLower(st.To)] {
+			return max(i, 1)
+		}
+		if kind == backend.OpRemove && guardsContent(st.Expect) {
+			return max(i, 1) // what is written after the check would be lost
 		}
 		if kind != backend.OpCheck && kind != backend.OpSync {
 			if changed[key] = true; st.To != "" {
@@ -89,6 +93,11 @@ func (w *writer) ahead(run []step, prefix, tool code, pick func(backend.Op) (str
 	}
 	w.call("ahead", prefix, len(paths), tool, paths)
 	return answers
+}
+
+// guardsContent reports whether x asks for more than a kind of entry.
+func guardsContent(x backend.Expect) bool {
+	return hasHash(x) || seenPattern(x) != "" || x.Kind == backend.Symlink
 }
 
 func hasHash(x backend.Expect) bool { return x.Kind == backend.File && x.Hash != backend.Hash{} }
@@ -166,7 +175,8 @@ func (w *writer) step(i int, st step) {
 	case backend.OpSetAside:
 		w.move(i, op, "set_aside")
 	case backend.OpRename:
-		w.move(i, op, "publish")
+		w.move(i, op, "publish") // it reports for itself
+		return
 	case backend.OpLink:
 		w.expect(i, op)
 		w.call(`tool pinned ln -T "$other" "$n"`)
@@ -188,7 +198,7 @@ func (w *writer) step(i int, st step) {
 		w.call(`flush; tool rmdir "$n"`)
 	case backend.OpSetMeta:
 		w.expect(i, op)
-		w.text("alive; bits=%d\n", unixMode(op.Meta.Mode))
+		w.text("alive; key= bits=%d\n", unixMode(op.Meta.Mode))
 		if w.call("own", owner(op.Meta)); op.Expect.Kind != backend.Symlink {
 			w.call("mode $bits")
 		}

@@ -141,7 +141,7 @@ listed() {
 # If it is in a grant, UP has one ".." for each level between the two.
 enter() {
 	if [ "$here" != "$1" ] || ! [ . -ef "$1" ]; then
-		[ "$deferred" != remove ] || flush
+		[ "$deferred" = settle ] || flush
 		here= p= rest=${1#/}/
 		while [ "${rest#/}" ]; do
 			p=$p/${rest%%/*} rest=${rest#*/}
@@ -391,11 +391,12 @@ copy_from() {
 	exec 3<"$1"
 }
 
-# like NAME DIR UP GRANT [ANSWER] asks for the metadata of another file.
+# like NAME DIR UP GRANT [ANSWER] asks for the metadata of another file. Where cp
+# copies it, that can wait for the stat in dress.
 like() {
 	regular "$@" || no $?
-	wanted=${5:-$(stat -c "$OWNER" "$1")} || no 1
-	model=${2%/}/${1#./}
+	wanted=$5 model=${2%/}/${1#./}
+	[ "$wanted$xattrs" ] || wanted=$(stat -c "$OWNER" "$1") || no 1
 }
 
 # octal BITS. Five digits, or GNU's chmod keeps a directory's setgid bit.
@@ -404,10 +405,12 @@ octal() { octal=0$(($1 >> 9 & 7))$(($1 >> 6 & 7))$(($1 >> 3 & 7))$(($1 & 7)); }
 # prepare chooses a umask for $wanted. A file that will be born with the right
 # owner is born with the right mode too, which saves two forks.
 prepare() {
-	bits=$((0x${wanted%% *} & 4095))
 	if [ "$model" ] && [ "$xattrs" ]; then
-		octal 63
-	elif [ "${wanted#* }" = "$me" ] && [ ! -g . ]; then
+		umask 077
+		return
+	fi
+	bits=$((0x${wanted%% *} & 4095))
+	if [ "${wanted#* }" = "$me" ] && [ ! -g . ]; then
 		octal $((511 - (bits & 511)))
 	else
 		octal $((511 - (bits & 448)))
@@ -421,10 +424,15 @@ dress() {
 	if [ "$model" ] && [ "$xattrs" ]; then
 		cp --attributes-only --preserve=mode,ownership,xattr "$model" "$n" || no "$METADATA"
 	fi
-	if [ "$key" != "$wanted ${model:+like} $here" ]; then
+	if [ -z "$wanted" ]; then
+		born=$(stat -c "$OWNER" "$model" "$n") || no 1
+		wanted=${born%"$nl"*} born=${born#*"$nl"} key= proven=
+		case $wanted in 8???' '*) ;; *) no "$CHANGED" ;; esac
+	elif [ "$key" != "$wanted ${model:+like} $here" ]; then
 		born=$(stat -c "$OWNER" "$n") || no 1
 		key="$wanted ${model:+like} $here" proven=
 	fi
+	bits=$((0x${wanted%% *} & 4095))
 	[ "$born" != "$wanted" ] || return 0
 	[ "${born#* }" = "${wanted#* }" ] || own "${wanted#* }" || [ -z "$model" ] || no "$METADATA"
 	mode $((bits & 1023))
@@ -545,23 +553,31 @@ set_aside() {
 	no 1
 }
 
-# publish renames without replacing. It does not look first: only the file
-# system can tell if the name is taken.
+# publish renames without replacing, and reports. It does not look first: only
+# the file system can tell if the name is taken.
 publish() {
 	alive
 	if pinned ln -T "$n" "$other" 2>/dev/null; then
 		arrived || no "$UNSURE"
-		rm -f "$n" && return
+		# The staging name can wait if it is sure to be removable, and if
+		# recovery could tell that the two names are one file.
+		if [ -z "$across" ] && [ ! -k . ] && [ ! -L "$n" ] && [ "$n" -ef "$other" ]; then
+			later unstage "$n"
+			return
+		fi
+		flush
+		if rm -f "$n"; then part 0; return; fi
 		[ "$n" -ef "$other" ] && pinned rm -f "$other" || no "$UNSURE"
 		no 1
 	elif [ $? -ge 128 ]; then
 		no "$UNSURE"
 	fi
+	flush
 	! there "$other" || no "$EXISTS"
 	one_device
 	pinned mv -nT "$n" "$other"
 	[ $? -lt 128 ] || no "$UNSURE"
-	if ! there "$n"; then arrived || no "$UNSURE"; return; fi
+	if ! there "$n"; then arrived || no "$UNSURE"; part 0; return; fi
 	! there "$other" || no "$EXISTS"
 	no 1
 }
@@ -603,6 +619,9 @@ remove() {
 	for gone; do there "$gone" || exit "$UNSURE"; done
 	exit 1
 }
+
+# unstage NAME... ends renames whose new names are already there.
+unstage() { rm -f "$@" || exit "$UNSURE"; }
 
 # discard removes $n. In a sticky directory some removals may be denied and
 # others not, so they go one by one.

@@ -56,28 +56,21 @@ func (c command) Start(ctx context.Context) (backend.Process, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	p := &process{cmd: exec.Command(c.name, c.args...)} //nolint:noctx // the shell outlives ctx
-	if err := c.configure(p.cmd); err != nil {
+	cmd := exec.Command(c.name, c.args...) //nolint:noctx // the shell outlives ctx
+	if err := c.configure(cmd); err != nil {
 		return nil, err
 	}
-	// Unlike the pipes of package exec, these can be closed under a reader even
-	// when a child of the shell still holds the other end.
-	var stdin, stdout, stderr *os.File
-	var errs [3]error
-	stdin, p.stdin, errs[0] = os.Pipe()
-	p.stdout, stdout, errs[1] = os.Pipe()
-	p.stderr, stderr, errs[2] = os.Pipe()
-	defer closeAll(stdin, stdout, stderr)
-	err := errors.Join(errs[:]...)
-	if err == nil {
-		p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, stdout, stderr
-		err = p.cmd.Start()
-	}
+	near, far, err := newPipes()
 	if err != nil {
-		closeAll(p.stdin, p.stdout, p.stderr)
+		return nil, err
+	}
+	defer far.close()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = far.stdin, far.stdout, far.stderr
+	if err := cmd.Start(); err != nil {
+		near.close()
 		return nil, c.explain(err)
 	}
-	return p, nil
+	return &process{pipes: near, wait: cmd.Wait, kill: func() error { return kill(cmd) }}, nil
 }
 
 func (c command) explain(err error) error {
@@ -87,6 +80,54 @@ func (c command) explain(err error) error {
 	return err
 }
 
+// RunnerFunc makes a Runner of a call that runs a POSIX shell on three streams,
+// as the clients for SSH and Kubernetes have. The call must return when the shell
+// ends, even if stdin has not, and soon after its context is cancelled.
+type RunnerFunc func(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) error
+
+// Start implements [backend.Runner]. The call's context has the values of ctx,
+// and is cancelled by Kill.
+func (run RunnerFunc) Start(ctx context.Context) (backend.Process, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	near, far, err := newPipes()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	exit := make(chan error, 1)
+	go func() {
+		err := run(ctx, far.stdin, far.stdout, far.stderr)
+		cancel()
+		far.close()
+		exit <- err
+	}()
+	return &process{pipes: near, wait: func() error { return <-exit }, kill: func() error { cancel(); return nil }}, nil
+}
+
+// pipes are one side of a shell's streams. Unlike those of package exec, they can
+// be closed under a reader even when a child of the shell holds the other side.
+type pipes struct{ stdin, stdout, stderr *os.File }
+
+func newPipes() (near, far pipes, err error) {
+	var errs [3]error
+	far.stdin, near.stdin, errs[0] = os.Pipe()
+	near.stdout, far.stdout, errs[1] = os.Pipe()
+	near.stderr, far.stderr, errs[2] = os.Pipe()
+	if err = errors.Join(errs[:]...); err != nil {
+		near.close()
+		far.close()
+	}
+	return near, far, err
+}
+
+func (p pipes) Stdin() io.WriteCloser { return p.stdin }
+func (p pipes) Stdout() io.Reader     { return p.stdout }
+func (p pipes) Stderr() io.Reader     { return p.stderr }
+
+func (p pipes) close() { closeAll(p.stdin, p.stdout, p.stderr) }
+
 func closeAll(files ...*os.File) {
 	for _, f := range files {
 		_ = f.Close() // a pipe has nothing to flush, and may be closed already
@@ -94,23 +135,19 @@ func closeAll(files ...*os.File) {
 }
 
 type process struct {
-	cmd                   *exec.Cmd
-	stdin, stdout, stderr *os.File
+	pipes
+	wait, kill func() error
 
 	mu     sync.Mutex
 	reaped bool // so its id may be another's
 }
 
-func (p *process) Stdin() io.WriteCloser { return p.stdin }
-func (p *process) Stdout() io.Reader     { return p.stdout }
-func (p *process) Stderr() io.Reader     { return p.stderr }
-
 func (p *process) Wait() error {
-	err := p.cmd.Wait()
+	err := p.wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.reaped = true
-	closeAll(p.stdin, p.stdout, p.stderr)
+	p.close()
 	return err
 }
 
@@ -118,8 +155,8 @@ func (p *process) Kill() (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.reaped {
-		err = kill(p.cmd)
+		err = p.kill()
 	}
-	closeAll(p.stdin, p.stdout, p.stderr)
+	p.close()
 	return err
 }

@@ -111,7 +111,7 @@ func (c *scan) readBatch(r *reply, data []byte) ([]record, error) {
 func (c *scan) missed(name string, note status, complaint []byte) {
 	err := unlessAbsent(complaint)
 	switch {
-	case note != statusNoEntry:
+	case note != statusNoEntry || len(complaint) == 0: // it has come back
 		c.fail(pathError("stat", name, backend.ErrChanged))
 	case errors.Is(err, fs.ErrPermission) && c.hidden(name):
 	case err != nil:
@@ -151,7 +151,9 @@ func (c *scan) admit(rec record) error {
 		}
 		parent := c.open[len(c.open)-1]
 		if rec.Name = path.Base(name); parent.path != dir || parent.names[rec.Name] {
-			return malformed("%s comes twice or without its directory", said([]byte(rec.path)))
+			// A name that is removed and made again can do this to an honest find.
+			c.fail(fmt.Errorf("%w: %s comes twice or without its directory", backend.ErrChanged, said([]byte(rec.path))))
+			return nil
 		}
 		parent.names[rec.Name] = true
 	}

@@ -18,6 +18,9 @@ func (s *Session) upload(ctx context.Context, op backend.Op) (done int, err erro
 		return 0, err
 	}
 	defer sh.close()
+	if !s.shell.facts.pinsSame(&sh.facts) {
+		return 0, statusMoved.err(nil)
+	}
 	source, err := op.Content.Open()
 	if err != nil {
 		return 0, err
