@@ -45,6 +45,9 @@ func local(tb testing.TB, dir string, opts ...backend.Option) backend.Session {
 
 func shell(tb testing.TB, dir string, opts ...backend.Option) backend.Session {
 	tb.Helper()
+	if os.Getenv(socketVariable) != "" {
+		return inContainer(tb, dir, opts...)
+	}
 	session, err := execshell.Open(tb.Context(), execshell.Command("sh"), dir, opts...)
 	check(tb, err)
 	tb.Cleanup(func() { session.Close() })
