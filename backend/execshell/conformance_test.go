@@ -24,6 +24,9 @@ func everyWay(t *testing.T, dialects []dialect, test func(t *testing.T, runner b
 	t.Helper()
 	t.Parallel()
 	each(t, dialects, func(t *testing.T, d dialect) { test(t, d.runner(t)) })
+	if testing.Short() {
+		return
+	}
 	t.Run("ssh", func(t *testing.T) {
 		t.Parallel()
 		test(t, overSSH(t))
@@ -50,9 +53,12 @@ func TestPatchCases(t *testing.T) {
 func TestFoldingDisks(t *testing.T) {
 	t.Parallel()
 	testbed.Folding(t, func(t *testing.T, bed testbed.Bed) {
-		shells := dialects[:4]
+		shells := suiteDialects()
+		shells = shells[:min(4, len(shells))]
 		if bed.Name == "casefold" {
 			shells = []dialect{{"busybox", "busybox"}} // all that the machine has
+		} else if bed.Name != "exfat" && !long {
+			shells = shells[:1]
 		}
 		for _, d := range shells {
 			t.Run(d.String(), func(t *testing.T) { testFolding(t, bed, d.runner(t)) })

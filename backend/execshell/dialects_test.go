@@ -43,8 +43,11 @@ var long = os.Getenv("WORKHOLD_LONG") != ""
 
 // suiteDialects get the big suites. By default mksh has only the tests of single rules.
 func suiteDialects() []dialect {
-	if long {
+	switch {
+	case long:
 		return dialects
+	case testing.Short():
+		return dialects[:1]
 	}
 	return dialects[:4]
 }
