@@ -71,7 +71,7 @@ func TestBigTrees(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir, state := t.TempDir(), t.TempDir()
 			unpack(t, dir)
-			limit := 200_000_000
+			const limit = 200_000_000
 			workhold := func(args ...string) string {
 				// A child's peak starts at its parent's, so a small program starts it.
 				report := filepath.Join(t.TempDir(), "time")
@@ -110,7 +110,6 @@ func TestBigTrees(t *testing.T) {
 			workhold("restore", "--include", ".", safety)
 			same("the tree after the undo", wreck)
 			run(t, "find", dir, "-mindepth", "1", "-delete")
-			limit = 250_000_000 // a plan takes memory for each path that it changes
 			workhold("restore", id)
 			same("the tree restored from nothing", want)
 			workhold("gc", "--keep-last", "2")

@@ -9,8 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
-	"slices"
 	"time"
 
 	"github.com/workhold-go/workhold/backend"
@@ -19,6 +17,9 @@ import (
 // grace is how long a rollback or clean-up may go on after cancellation. Past
 // it, the journal stays for the next recovery.
 const grace = 30 * time.Second
+
+// batchOps bounds the operations that are in memory at once.
+const batchOps = 16 << 10
 
 // Commit makes all of the changes or none. After an error the workspace is as
 // it was, unless the error is backend.ErrIncomplete; it is then also
@@ -53,35 +54,37 @@ type attempt struct {
 	useExchange bool
 	fallbacks   int
 
-	*program
+	program *program
 	journal *journal
 	phase   phase
-	failed  backend.OpKind
+	// taken counts the steps that are done, and failed is the operation that was not.
+	taken  int
+	failed struct {
+		opNote
+		kind backend.OpKind
+	}
 }
 
 func (t *attempt) run(ctx context.Context) (Result, error) {
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}
-	t.program, t.failed = compile(t.req, t.useExchange, t.store.sync), 0
-	if len(t.steps) == 0 {
-		if done, err := t.apply(ctx); err != nil {
-			return Result{}, t.explain(done, err, true)
-		}
-		return Result{}, nil
+	t.program, t.taken, t.failed.kind = compile(t.req, t.useExchange, t.store.sync), 0, 0
+	if len(t.program.steps) == 0 {
+		return Result{}, t.explain(t.apply(ctx), true)
 	}
 	if err := t.begin(ctx); err != nil {
 		return Result{}, errors.Join(err, t.store.end(t.phase, t.journal))
 	}
-	done, err := t.apply(ctx)
+	err := t.apply(ctx)
 	ctx, cancel := lingering(ctx)
 	defer cancel()
 	if err != nil {
-		return Result{}, t.rollBack(ctx, done, err)
+		return Result{}, t.rollBack(ctx, err)
 	}
 	if t.phase == intent {
 		if err := os.Rename(t.store.file(intent), t.store.file(committed)); err != nil {
-			return Result{}, t.rollBack(ctx, done, stateError(err))
+			return Result{}, t.rollBack(ctx, stateError(err))
 		}
 		t.phase = committed
 		// Were the record lost, recovery would undo with the originals gone.
@@ -92,11 +95,39 @@ func (t *attempt) run(ctx context.Context) (Result, error) {
 	return t.cleanUp(ctx), nil
 }
 
-func (t *attempt) apply(ctx context.Context) (int, error) {
-	if len(t.ops) == 0 {
-		return 0, nil
+// apply sends the operations, in one call unless there are very many.
+func (t *attempt) apply(ctx context.Context) (err error) {
+	var ops []backend.Op
+	var notes []opNote
+	send := func() {
+		if err != nil || len(ops) == 0 {
+			return
+		}
+		var done int
+		done, err = t.session.Apply(ctx, ops...)
+		for _, note := range notes[:done] {
+			t.taken = max(t.taken, note.step+1)
+		}
+		if done < len(ops) {
+			t.failed.opNote, t.failed.kind = notes[done], ops[done].Kind
+		}
+		ops, notes = ops[:0], notes[:0]
 	}
-	return t.session.Apply(ctx, t.ops...)
+	size := min(batchOps, 6*len(t.req.Changes)+len(t.req.Checks))
+	ops, notes = make([]backend.Op, 0, size), make([]opNote, 0, size)
+	t.program.operations(func(op backend.Op, note opNote) {
+		if err != nil {
+			return
+		}
+		if op.Kind == backend.OpOverwrite && op.Content != nil {
+			op.Content = t.announced(op.Content, note.step)
+		}
+		if ops, notes = append(ops, op), append(notes, note); len(ops) == batchOps {
+			send()
+		}
+	})
+	send()
+	return err
 }
 
 // begin writes the journal and the backups. It changes nothing in the workspace.
@@ -104,9 +135,9 @@ func (t *attempt) begin(ctx context.Context) error {
 	info := t.session.Info()
 	t.journal = &journal{
 		ID: randomID(), Grants: convert[text](info.Grants), ReadOnly: convert[text](info.ReadOnly),
-		UID: info.User.UID, GID: info.User.GID, Bound: info.Bound, Snapshots: t.req.Snapshots, Steps: t.steps,
+		UID: info.User.UID, GID: info.User.GID, Bound: info.Bound, Snapshots: t.req.Snapshots, Steps: t.program.steps,
 	}
-	if t.phase = intent; t.atomic(t.useExchange) {
+	if t.phase = intent; t.program.atomic() {
 		t.phase = atomic
 	}
 	if fencer, ok := t.session.(backend.Fencer); ok {
@@ -119,67 +150,62 @@ func (t *attempt) begin(ctx context.Context) error {
 	if err := t.store.write(t.phase, t.journal); err != nil {
 		return fmt.Errorf("write the journal: %w", err)
 	}
-	for i, note := range t.notes {
-		if t.ops[i].Kind == backend.OpOverwrite {
-			if err := t.backUp(ctx, &t.ops[i], note); err != nil {
-				return &Error{Change: note.change, Path: note.path, Err: err}
-			}
+	for _, write := range t.program.writes {
+		if err := t.backUp(ctx, write); err != nil {
+			return &Error{Change: write.change, Path: write.path, Err: err}
 		}
 	}
 	return nil
 }
 
-// backUp stores the bytes that op will overwrite, and has op record when it
-// begins: only from then on may recovery take other bytes for a torn write.
-func (t *attempt) backUp(ctx context.Context, op *backend.Op, note opNote) error {
+// backUp stores the bytes that a step will overwrite.
+func (t *attempt) backUp(ctx context.Context, note opNote) error {
+	change := &t.req.Changes[note.change]
 	name := t.store.backup(note.step, false)
 	put := func(_ int, file backend.Entry, old io.Reader) error {
 		if file.Err != nil {
 			return file.Err
 		}
 		hash, err := t.store.putHashed(old, func(backend.Hash) string { return name })
-		if err == nil && hash != op.Expect.Hash {
+		if err == nil && hash != change.OldHash {
 			return backend.ErrChanged
 		}
 		return err
 	}
 	var err error
-	if old := t.req.Changes[note.change].OldBytes; old != nil {
-		err = put(0, backend.Entry{}, bytes.NewReader(old))
+	if change.OldBytes != nil {
+		err = put(0, backend.Entry{}, bytes.NewReader(change.OldBytes))
 	} else {
-		err = t.session.Read(ctx, []string{op.Path}, put)
+		err = t.session.Read(ctx, []string{change.From}, put)
 	}
-	if err != nil {
-		return err
+	if err == nil && change.Content == nil { // a copy opens nothing here that could announce it
+		return t.store.began(note.step)
 	}
-	began := func() error { return t.store.rename(name, t.store.backup(note.step, true)) }
-	content := op.Content
-	if content == nil {
-		return began()
-	}
-	op.Content = &backend.Content{Size: content.Size, Open: func() (io.ReadCloser, error) {
-		if err := began(); err != nil {
+	return err
+}
+
+// announced returns content that records when its write begins. Only from then
+// on may recovery take other bytes for a torn write.
+func (t *attempt) announced(content *backend.Content, step int) *backend.Content {
+	return &backend.Content{Size: content.Size, Open: func() (io.ReadCloser, error) {
+		if err := t.store.began(step); err != nil {
 			return nil, err
 		}
 		return content.Open()
 	}}
-	return nil
 }
 
-// rollBack undoes the first done operations, the next of which failed with cause.
-func (t *attempt) rollBack(ctx context.Context, done int, cause error) error {
-	u := &undoer{Engine: t.Engine, journal: t.journal, taken: len(t.steps), torn: -1}
+// rollBack undoes the steps that were taken before cause stopped them.
+func (t *attempt) rollBack(ctx context.Context, cause error) error {
+	u := &undoer{Engine: t.Engine, journal: t.journal, taken: len(t.journal.Steps), torn: -1}
 	var err error
 	if errors.Is(cause, backend.ErrUnknownOutcome) {
 		err = fence(ctx, t.session, t.journal)
 	} else {
-		u.certain, u.taken = true, 0
-		for _, note := range t.notes[:done] {
-			u.taken = max(u.taken, note.step+1)
-		}
-		// These two can fail halfway.
-		if done < len(t.ops) && (t.ops[done].Kind == backend.OpCreate || t.ops[done].Kind == backend.OpSymlink ||
-			t.ops[done].Kind == backend.OpOverwrite && !errors.Is(cause, backend.ErrChanged)) {
+		u.certain, u.taken = true, t.taken
+		// These can fail halfway.
+		if kind := t.failed.kind; kind == backend.OpCreate || kind == backend.OpSymlink ||
+			kind == backend.OpOverwrite && !errors.Is(cause, backend.ErrChanged) {
 			u.torn = u.taken
 			u.taken++
 		}
@@ -192,30 +218,29 @@ func (t *attempt) rollBack(ctx context.Context, done int, cause error) error {
 	}
 	report := Recovery{Kept: u.kept}
 	if err != nil {
-		return errors.Join(t.explain(done, cause, false), report.error(), fmt.Errorf(
+		return errors.Join(t.explain(cause, false), report.error(), fmt.Errorf(
 			`%w, and rolling it back failed; run "workhold recover" (or call Recover): %w`, backend.ErrIncomplete, err))
 	}
-	return errors.Join(t.explain(done, cause, true), report.error())
+	return errors.Join(t.explain(cause, true), report.error())
 }
 
 // explain names the workspace's path for the operation that failed. Once
 // settled, a lost answer is no longer an unknown outcome.
-func (t *attempt) explain(done int, err error, settled bool) error {
+func (t *attempt) explain(err error, settled bool) error {
 	if errors.Is(err, backend.ErrUnknownOutcome) {
 		if settled {
 			return settledError{err}
 		}
 		return err
 	}
-	if done >= len(t.ops) {
+	if t.failed.kind == 0 {
 		return err
 	}
-	t.failed = t.ops[done].Kind
 	// The backend's own path may be a staging name, which tells a user nothing.
 	if inner, ok := err.(*fs.PathError); ok { //nolint:errorlint // only the outermost
 		err = inner.Err
 	}
-	return &Error{Change: t.notes[done].change, Path: t.notes[done].path, Err: err}
+	return &Error{Change: t.failed.change, Path: t.failed.path, Err: err}
 }
 
 // settledError is a lost answer whose change has since been rolled back.
@@ -228,105 +253,6 @@ func (e settledError) Error() string {
 func (e settledError) Is(target error) bool {
 	return target != backend.ErrUnknownOutcome && errors.Is(e.cause, target) //nolint:errorlint // target is a sentinel
 }
-
-// cleanUp removes the originals, then the journal. The change is made whatever
-// happens here, so failures are warnings.
-func (t *attempt) cleanUp(ctx context.Context) (result Result) {
-	t.req.Changes, t.notes = nil, nil
-	ops := appendFinishOps(t.ops[:0], t.steps) // they are spent, and may be many
-	if t.store.sync {
-		names := afterwards(t.steps)
-		if t.phase == atomic {
-			names = touched(t.steps)
-		}
-		ops = append(ops, syncOps(names)...)
-	}
-	for _, name := range t.req.Vacant {
-		ops = append(ops, backend.Op{Kind: backend.OpCheck, Path: name})
-	}
-	var err error
-	if len(ops) > 0 {
-		var done int
-		if done, err = t.session.Apply(ctx, ops...); err != nil {
-			if done >= len(ops)-len(t.req.Vacant) {
-				err = nil
-			} else if err = t.recordCommit(); err == nil {
-				err = t.finish(ctx, t.journal)
-			}
-			result = t.occupied(ctx)
-		}
-	}
-	if err == nil {
-		err = t.store.end(t.phase, t.journal)
-	}
-	if err != nil {
-		result.Warnings = append(result.Warnings, leftBehind(err))
-	}
-	return result
-}
-
-// recordCommit keeps recovery from undoing an atomic change that leaves litter.
-func (t *attempt) recordCommit() error {
-	if t.phase == committed {
-		return nil
-	}
-	if err := t.store.write(committed, t.journal); err != nil {
-		return err
-	}
-	t.phase = committed
-	return remove(t.store.file(atomic))
-}
-
-func (t *attempt) occupied(ctx context.Context) (result Result) {
-	if len(t.req.Vacant) == 0 {
-		return result
-	}
-	entries, err := t.session.Identify(ctx, t.req.Vacant...)
-	if err != nil {
-		return Result{Warnings: []string{"could not confirm that the moved names are gone: " + err.Error()}}
-	}
-	for i, entry := range entries {
-		if entry.Err == nil && entry.Kind != backend.Absent && entry.Spelling != backend.SpellingOther {
-			result.Occupied = append(result.Occupied, t.req.Vacant[i])
-		}
-	}
-	return result
-}
-
-func leftBehind(err error) string {
-	return `the change is made, but cleaning up after it failed; the next change or "workhold recover" will finish that: ` + err.Error()
-}
-
-// appendFinishOps appends the operations that follow the commit.
-func appendFinishOps(ops []backend.Op, steps []step) []backend.Op {
-	for _, s := range steps {
-		switch {
-		case s.destroys():
-			ops = append(ops, backend.Op{Kind: backend.OpRemove, Path: string(s.Temp), Expect: backend.Expect{Kind: s.Old.Kind, Target: string(s.Old.Target)}})
-		case s.Do == doSeal:
-			ops = append(ops, backend.Op{Kind: backend.OpSetMeta, Path: string(s.Path), Expect: backend.Expect{Kind: backend.Dir}, Meta: s.New.meta()})
-		}
-	}
-	return ops
-}
-
-// afterwards lists what those operations change.
-func afterwards(steps []step) []string {
-	var names []string
-	for _, s := range steps {
-		switch {
-		case s.destroys():
-			names = append(names, path.Dir(string(s.Temp)))
-		case s.Do == doSeal:
-			names = append(names, string(s.Path))
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// destroys reports whether the step leaves at Temp an original that is to go.
-func (s step) destroys() bool { return s.Do == doExchange || (s.Do == doTake && !s.Moved) }
 
 // lingering returns a context that ends only some time after ctx does.
 func lingering(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -16,11 +16,25 @@ import (
 const ownerAll fs.FileMode = 0o700
 
 // program is a transaction as steps for the journal and operations for the
-// backend. Operations of one kind stand together, for a backend to merge.
+// backend. Operations of one kind stand together, for a backend to merge. They
+// are several times the size of the steps, so they are made anew when wanted.
 type program struct {
+	Request
 	steps []step
-	ops   []backend.Op
-	notes []opNote // one for each of ops
+	// writes notes each step that overwrites a file.
+	writes []opNote
+
+	// Per change: the staging names of its new entry and of its original, and of
+	// the copy that it writes in place.
+	stage, aside []string
+	copies       map[int]string
+	// exchange maps a change that leaves to the one that arrives in the same swap.
+	exchange  map[int]int
+	exchanged map[int]bool    // the values of exchange
+	transient map[string]bool // directories that are made or removed
+
+	useExchange, sync bool
+	sink              func(backend.Op, opNote)
 }
 
 // opNote ties an operation to what it is for.
@@ -30,23 +44,21 @@ type opNote struct {
 	path   string
 }
 
-type compiler struct {
-	program
-	changes []Change
-	// Per change: the staging names of its new entry and of its original.
-	stage, aside []string
-	// exchange maps a change that leaves to the one that arrives in the same swap.
-	exchange  map[int]int
-	exchanged map[int]bool    // the values of exchange
-	transient map[string]bool // directories that are made or removed
-	sync      bool
+func compile(req Request, useExchange, sync bool) *program {
+	c := &program{Request: req, useExchange: useExchange, sync: sync}
+	c.name()
+	c.operations(func(op backend.Op, note opNote) {
+		if op.Kind == backend.OpOverwrite {
+			c.writes = append(c.writes, note)
+		}
+	})
+	return c
 }
 
-func compile(req Request, useExchange, sync bool) *program {
-	c := &compiler{changes: req.Changes, sync: sync}
-	c.name(useExchange)
-	c.reserve(len(req.Checks))
-	for _, check := range req.Checks {
+// operations gives each operation to sink, in order. Every call gives the same.
+func (c *program) operations(sink func(backend.Op, opNote)) {
+	c.steps, c.sink = c.steps[:0], sink
+	for _, check := range c.Checks {
 		c.emit(-1, check.Path, check)
 	}
 	c.openDirs()
@@ -56,61 +68,49 @@ func compile(req Request, useExchange, sync bool) *program {
 	c.swapDirs()
 	c.putIn()
 	c.setMeta()
-	for _, name := range req.Survivors {
+	for _, name := range c.Survivors {
 		c.checkHash(-1, name, name, backend.Hash{})
 	}
-	if !c.atomic(useExchange) { // else the one sync follows the clean-up
+	if c.sync && !c.atomic() { // else the one sync follows the clean-up
 		c.syncAll(touched(c.steps))
 	}
-	return &c.program
 }
 
 // name chooses staging names, and pairs the changes that one exchange can make.
-func (c *compiler) name(useExchange bool) {
-	c.stage, c.aside = make([]string, len(c.changes)), make([]string, len(c.changes))
+func (c *program) name() {
+	c.stage, c.aside = make([]string, len(c.Changes)), make([]string, len(c.Changes))
 	c.exchange, c.exchanged, c.transient = map[int]int{}, map[int]bool{}, map[string]bool{}
-	for _, ch := range c.changes {
-		if ch.kind() == backend.Dir && ch.From != ch.To {
+	c.copies = map[int]string{}
+	steps := 0
+	for _, ch := range c.each(func(ch *Change) bool { return !ch.staged() && !ch.leaves() }) {
+		if steps += 2; ch.kind() == backend.Dir && ch.From != ch.To {
 			c.transient[cmp.Or(ch.From, ch.To)] = true
 		}
 	}
 	arrives := map[string]int{}
 	for i, ch := range c.each((*Change).staged) {
 		c.stage[i], arrives[ch.To] = c.stagingName(ch.To), i
+		steps += 2
 	}
 	for i, ch := range c.each((*Change).leaves) {
 		// Recovery tells the two sides of an exchange apart by their hashes.
-		if j, ok := arrives[ch.From]; ok && useExchange && !ch.renamed() && !ch.InPlace && !c.transient[path.Dir(ch.From)] &&
-			ch.kind() == backend.File && c.changes[j].kind() == backend.File && ch.OldHash != c.changes[j].finalHash() {
+		if j, ok := arrives[ch.From]; ok && c.useExchange && !ch.renamed() && !ch.InPlace && !c.transient[path.Dir(ch.From)] &&
+			ch.kind() == backend.File && c.Changes[j].kind() == backend.File && ch.OldHash != c.Changes[j].finalHash() {
 			c.exchange[i], c.exchanged[j], c.aside[i] = j, true, c.stage[j]
 		} else {
 			c.aside[i] = c.stagingName(ch.From)
 		}
+		steps++
 	}
-}
-
-// reserve makes room for the program at once. For a restore of a whole tree,
-// growing it would leave several times its size as garbage.
-func (c *compiler) reserve(checks int) {
-	steps, ops, dirs := 0, checks, map[string]bool{}
-	for i := range c.changes {
-		ch := &c.changes[i]
-		dirs[path.Dir(cmp.Or(ch.From, ch.To))] = true
-		if ch.leaves() {
-			steps, ops = steps+1, ops+2
-		}
-		if ch.staged() {
-			steps, ops = steps+2, ops+3
-		} else if !ch.leaves() {
-			steps, ops = steps+1, ops+3
-		}
+	// Its source has been moved away from, so that directory is writable.
+	for i, ch := range c.each(func(ch *Change) bool { return ch.InPlace && ch.Content == nil }) {
+		c.copies[i] = c.stagingName(ch.CopyOf)
 	}
-	ops += 2 * len(dirs)
-	c.steps, c.ops, c.notes = make([]step, 0, steps), make([]backend.Op, 0, ops), make([]opNote, 0, ops)
+	c.steps = make([]step, 0, steps) // growing it would leave several times its size as garbage
 }
 
 // stagingName lies in the nearest directory that outlasts the transaction (P16).
-func (c *compiler) stagingName(name string) string {
+func (c *program) stagingName(name string) string {
 	dir := path.Dir(name)
 	for c.transient[dir] {
 		dir = path.Dir(dir)
@@ -124,10 +124,10 @@ func randomID() string {
 	return hex.EncodeToString(id[:])
 }
 
-func (c *compiler) each(want func(*Change) bool) func(func(int, *Change) bool) {
+func (c *program) each(want func(*Change) bool) func(func(int, *Change) bool) {
 	return func(yield func(int, *Change) bool) {
-		for i := range c.changes {
-			if want(&c.changes[i]) && !yield(i, &c.changes[i]) {
+		for i := range c.Changes {
+			if want(&c.Changes[i]) && !yield(i, &c.Changes[i]) {
 				return
 			}
 		}
@@ -135,7 +135,7 @@ func (c *compiler) each(want func(*Change) bool) func(func(int, *Change) bool) {
 }
 
 // dirs returns the wanted changes to directories, parents first.
-func (c *compiler) dirs(want func(*Change) bool) []int {
+func (c *program) dirs(want func(*Change) bool) []int {
 	var found []int
 	for i, ch := range c.each(want) {
 		if ch.kind() == backend.Dir {
@@ -143,26 +143,25 @@ func (c *compiler) dirs(want func(*Change) bool) []int {
 		}
 	}
 	slices.SortFunc(found, func(a, b int) int {
-		return cmp.Compare(cmp.Or(c.changes[a].From, c.changes[a].To), cmp.Or(c.changes[b].From, c.changes[b].To))
+		return cmp.Compare(cmp.Or(c.Changes[a].From, c.Changes[a].To), cmp.Or(c.Changes[b].From, c.Changes[b].To))
 	})
 	return found
 }
 
-func (c *compiler) emit(change int, name string, op backend.Op) {
-	c.ops, c.notes = append(c.ops, op), append(c.notes, opNote{change: change, step: -1, path: name})
+func (c *program) emit(change int, name string, op backend.Op) {
+	c.sink(op, opNote{change: change, step: -1, path: name})
 }
 
-func (c *compiler) take(change int, s step, op backend.Op) {
-	c.ops = append(c.ops, op)
-	c.notes = append(c.notes, opNote{change: change, step: len(c.steps), path: string(s.Path)})
+func (c *program) take(change int, s step, op backend.Op) {
+	c.sink(op, opNote{change: change, step: len(c.steps), path: string(s.Path)})
 	c.steps = append(c.steps, s)
 }
 
-func (c *compiler) checkHash(change int, name, at string, hash backend.Hash) {
+func (c *program) checkHash(change int, name, at string, hash backend.Hash) {
 	c.emit(change, name, backend.Op{Kind: backend.OpCheck, Path: at, Expect: backend.Expect{Kind: backend.File, Hash: hash}})
 }
 
-func (c *compiler) syncAll(names []string) {
+func (c *program) syncAll(names []string) {
 	if c.sync {
 		for _, name := range names {
 			c.emit(-1, name, backend.Op{Kind: backend.OpSync, Path: name})
@@ -170,16 +169,16 @@ func (c *compiler) syncAll(names []string) {
 	}
 }
 
-func (c *compiler) openDirs() {
+func (c *program) openDirs() {
 	for _, i := range c.dirs(func(ch *Change) bool { return ch.From != "" && ch.Seen.Mode&ownerAll != ownerAll }) {
-		ch := &c.changes[i]
+		ch := &c.Changes[i]
 		old := metaOf(ch.Seen)
 		c.take(i, step{Do: doOpen, Path: text(ch.From), Old: metaMark(backend.Dir, old), New: metaMark(backend.Dir, opened(old))},
 			backend.Op{Kind: backend.OpSetMeta, Path: ch.From, Expect: ch.expect(), Meta: new(opened(old))})
 	}
 }
 
-func (c *compiler) stageAll() {
+func (c *program) stageAll() {
 	var files []string
 	stageOf := map[string]string{}
 	for i, ch := range c.each(func(ch *Change) bool { return ch.staged() && ch.LinkTo == "" }) {
@@ -205,15 +204,13 @@ func (c *compiler) stageAll() {
 	c.syncAll(files)
 }
 
-func (c *compiler) writeInPlace() {
+func (c *program) writeInPlace() {
 	// A source could change under the write, even by an earlier one of these, so
-	// each is first copied and checked. Its directory is known to be writable.
-	copies := map[int]string{}
+	// each is first copied and checked.
 	for i, ch := range c.each(func(ch *Change) bool { return ch.InPlace && ch.Content == nil }) {
-		copies[i] = c.stagingName(ch.CopyOf)
-		c.take(i, step{Do: doStage, Path: text(ch.CopyOf), Temp: text(copies[i])},
-			backend.Op{Kind: backend.OpCreate, Path: copies[i], From: ch.CopyOf, Perm: 0o600})
-		c.checkHash(i, ch.CopyOf, copies[i], ch.NewHash)
+		c.take(i, step{Do: doStage, Path: text(ch.CopyOf), Temp: text(c.copies[i])},
+			backend.Op{Kind: backend.OpCreate, Path: c.copies[i], From: ch.CopyOf, Perm: 0o600})
+		c.checkHash(i, ch.CopyOf, c.copies[i], ch.NewHash)
 	}
 	var files []string
 	for i, ch := range c.each(func(ch *Change) bool { return ch.InPlace }) {
@@ -221,19 +218,19 @@ func (c *compiler) writeInPlace() {
 		expect := ch.expect()
 		expect.Hash = ch.OldHash
 		c.take(i, step{Do: doWrite, Path: text(ch.From), Old: old, New: ch.finalMark()},
-			backend.Op{Kind: backend.OpOverwrite, Path: ch.From, Expect: expect, Content: ch.Content, From: copies[i]})
-		if copies[i] != "" {
-			c.emit(i, ch.CopyOf, backend.Op{Kind: backend.OpRemove, Path: copies[i], Expect: backend.Expect{Kind: backend.File}})
+			backend.Op{Kind: backend.OpOverwrite, Path: ch.From, Expect: expect, Content: ch.Content, From: c.copies[i]})
+		if c.copies[i] != "" {
+			c.emit(i, ch.CopyOf, backend.Op{Kind: backend.OpRemove, Path: c.copies[i], Expect: backend.Expect{Kind: backend.File}})
 		}
 		files = append(files, ch.From)
 	}
 	c.syncAll(files)
 }
 
-func (c *compiler) takeOut() {
+func (c *program) takeOut() {
 	for i, ch := range c.each((*Change).leaves) {
 		if j, ok := c.exchange[i]; ok {
-			c.take(i, step{Do: doExchange, Path: text(ch.From), Temp: text(c.aside[i]), Old: ch.leavingMark(), New: c.changes[j].finalMark()},
+			c.take(i, step{Do: doExchange, Path: text(ch.From), Temp: text(c.aside[i]), Old: ch.leavingMark(), New: c.Changes[j].finalMark()},
 				backend.Op{Kind: backend.OpExchange, Path: ch.From, To: c.aside[i], Expect: ch.expectLeaving()})
 		}
 	}
@@ -254,22 +251,22 @@ func (c *compiler) takeOut() {
 	}
 }
 
-func (c *compiler) swapDirs() {
+func (c *program) swapDirs() {
 	for _, i := range slices.Backward(c.dirs(func(ch *Change) bool { return ch.To == "" })) {
-		ch := &c.changes[i]
+		ch := &c.Changes[i]
 		c.take(i, step{Do: doRmdir, Path: text(ch.From), Old: metaMark(backend.Dir, opened(metaOf(ch.Seen)))},
 			backend.Op{Kind: backend.OpRemove, Path: ch.From, Expect: backend.Expect{Kind: backend.Dir}})
 	}
 	// Recovery relies on nothing arriving until every original has left, even
 	// across a power cut.
-	for i, ch := range c.changes {
-		if ch.To != "" && !c.exchanged[i] && (ch.From != ch.To || ch.staged()) {
+	for i, ch := range c.Changes {
+		if c.sync && ch.To != "" && !c.exchanged[i] && (ch.From != ch.To || ch.staged()) {
 			c.syncAll(touched(c.steps, doStage))
 			break
 		}
 	}
 	for _, i := range c.dirs(func(ch *Change) bool { return ch.From == "" }) {
-		ch := &c.changes[i]
+		ch := &c.Changes[i]
 		perm := ch.Perm
 		if ch.Meta != nil {
 			perm = opened(*ch.Meta).Mode.Perm()
@@ -278,7 +275,7 @@ func (c *compiler) swapDirs() {
 	}
 }
 
-func (c *compiler) putIn() {
+func (c *program) putIn() {
 	for i, ch := range c.each(func(ch *Change) bool { return ch.staged() || ch.renamed() }) {
 		if !c.exchanged[i] {
 			temp, now := cmp.Or(c.stage[i], c.aside[i]), ch.finalMark()
@@ -288,7 +285,7 @@ func (c *compiler) putIn() {
 	}
 }
 
-func (c *compiler) setMeta() {
+func (c *program) setMeta() {
 	var seals []step
 	for i, ch := range c.each(func(ch *Change) bool { return ch.To != "" && !ch.staged() }) {
 		old, want := metaOf(ch.Seen), ch.Meta
@@ -316,9 +313,9 @@ func (c *compiler) setMeta() {
 }
 
 // atomic reports whether one rename makes the whole change.
-func (p *program) atomic(renamesAreAtomic bool) bool {
-	steps := p.steps
-	if len(steps) == 2 && steps[0].Do == doStage && renamesAreAtomic {
+func (c *program) atomic() bool {
+	steps := c.steps
+	if len(steps) == 2 && steps[0].Do == doStage && c.useExchange {
 		return steps[1].Do == doExchange || steps[1].Do == doPut
 	}
 	return len(steps) == 1 && steps[0].Do == doTake

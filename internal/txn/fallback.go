@@ -22,10 +22,10 @@ func (t *attempt) fallBack(ctx context.Context, err error) bool {
 	c := &t.req.Changes[failure.Change]
 	crosses := errors.Is(err, backend.ErrCrossDevice)
 	switch {
-	case t.failed == backend.OpExchange && errors.Is(err, errors.ErrUnsupported):
+	case t.failed.kind == backend.OpExchange && errors.Is(err, errors.ErrUnsupported):
 		t.useExchange = false
 		return true
-	case t.failed == backend.OpRename && crosses && renames(c):
+	case t.failed.kind == backend.OpRename && crosses && renames(c):
 		return t.copyInstead(ctx, t.alike(c, renames))
 	case (errors.Is(err, backend.ErrMetadata) || crosses) && replaces(c): // P18; a bind-mounted file crosses
 		for _, c := range t.alike(c, replaces) {

@@ -168,7 +168,7 @@ func (e *Engine) atomicOutcome(ctx context.Context, j *journal, report *Recovery
 
 // finish does whatever is left of the clean-up after a commit.
 func (e *Engine) finish(ctx context.Context, j *journal) error {
-	todo := appendFinishOps(nil, j.Steps)
+	todo := finishOps(j.Steps)
 	names := make([]string, len(todo))
 	for i, op := range todo {
 		names[i] = op.Path

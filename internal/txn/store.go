@@ -51,6 +51,8 @@ func (s store) backup(n int, began bool) string {
 	return filepath.Join(s.dir, "journal.backup."+strconv.Itoa(n))
 }
 
+func (s store) began(n int) error { return s.rename(s.backup(n, false), s.backup(n, true)) }
+
 func (s store) find() (phase, error) {
 	for _, at := range [...]phase{committed, intent, atomic} {
 		if _, err := os.Lstat(s.file(at)); err == nil {

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -228,4 +229,18 @@ func FuzzJournal(f *testing.F) {
 			t.Fatalf("%v: %s", err, &encoded)
 		}
 	})
+}
+
+func TestAFailureInALaterBatchUndoesTheEarlierOnes(t *testing.T) {
+	b := newBench(t, testbed.Tree{"taken": {Text: "1"}})
+	checks := slices.Repeat([]backend.Op{{Kind: backend.OpCheck, Path: b.dir + "/absent"}}, batchOps-4)
+	tx := b.lock(b.session)
+	defer tx.Unlock()
+	_, err := tx.Commit(t.Context(), Request{Checks: checks, Changes: []Change{b.create("a", "2"), b.create("b", "3"), b.create("taken", "4")}})
+	if failure, ok := errors.AsType[*Error](err); !ok || failure.Change != 2 || !errors.Is(err, fs.ErrExist) {
+		t.Errorf("got %v", err)
+	}
+	if diff := cmp.Diff(testbed.Tree{"taken": {Text: "1"}}, testbed.ReadTree(t, b.dir)); diff != "" {
+		t.Error(diff)
+	}
 }

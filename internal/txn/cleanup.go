@@ -1,0 +1,109 @@
+package txn
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"github.com/workhold-go/workhold/backend"
+)
+
+// cleanUp removes the originals, then the journal. The change is made whatever
+// happens here, so failures are warnings.
+func (t *attempt) cleanUp(ctx context.Context) (result Result) {
+	t.req.Changes, t.program = nil, nil // they are spent, and may be large
+	steps := t.journal.Steps
+	ops := finishOps(steps)
+	if t.store.sync {
+		names := afterwards(steps)
+		if t.phase == atomic {
+			names = touched(steps)
+		}
+		ops = append(ops, syncOps(names)...)
+	}
+	for _, name := range t.req.Vacant {
+		ops = append(ops, backend.Op{Kind: backend.OpCheck, Path: name})
+	}
+	var err error
+	if len(ops) > 0 {
+		var done int
+		if done, err = t.session.Apply(ctx, ops...); err != nil {
+			if done >= len(ops)-len(t.req.Vacant) {
+				err = nil
+			} else if err = t.recordCommit(); err == nil {
+				err = t.finish(ctx, t.journal)
+			}
+			result = t.occupied(ctx)
+		}
+	}
+	if err == nil {
+		err = t.store.end(t.phase, t.journal)
+	}
+	if err != nil {
+		result.Warnings = append(result.Warnings, leftBehind(err))
+	}
+	return result
+}
+
+// recordCommit keeps recovery from undoing an atomic change that leaves litter.
+func (t *attempt) recordCommit() error {
+	if t.phase == committed {
+		return nil
+	}
+	if err := t.store.write(committed, t.journal); err != nil {
+		return err
+	}
+	t.phase = committed
+	return remove(t.store.file(atomic))
+}
+
+func (t *attempt) occupied(ctx context.Context) (result Result) {
+	if len(t.req.Vacant) == 0 {
+		return result
+	}
+	entries, err := t.session.Identify(ctx, t.req.Vacant...)
+	if err != nil {
+		return Result{Warnings: []string{"could not confirm that the moved names are gone: " + err.Error()}}
+	}
+	for i, entry := range entries {
+		if entry.Err == nil && entry.Kind != backend.Absent && entry.Spelling != backend.SpellingOther {
+			result.Occupied = append(result.Occupied, t.req.Vacant[i])
+		}
+	}
+	return result
+}
+
+func leftBehind(err error) string {
+	return `the change is made, but cleaning up after it failed; the next change or "workhold recover" will finish that: ` + err.Error()
+}
+
+// finishOps are the operations that follow the commit.
+func finishOps(steps []step) (ops []backend.Op) {
+	for _, s := range steps {
+		switch {
+		case s.destroys():
+			ops = append(ops, backend.Op{Kind: backend.OpRemove, Path: string(s.Temp), Expect: backend.Expect{Kind: s.Old.Kind, Target: string(s.Old.Target)}})
+		case s.Do == doSeal:
+			ops = append(ops, backend.Op{Kind: backend.OpSetMeta, Path: string(s.Path), Expect: backend.Expect{Kind: backend.Dir}, Meta: s.New.meta()})
+		}
+	}
+	return ops
+}
+
+// afterwards lists what finishOps change.
+func afterwards(steps []step) []string {
+	var names []string
+	for _, s := range steps {
+		switch {
+		case s.destroys():
+			names = append(names, path.Dir(string(s.Temp)))
+		case s.Do == doSeal:
+			names = append(names, string(s.Path))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// destroys reports whether the step leaves at Temp an original that is to go.
+func (s step) destroys() bool { return s.Do == doExchange || (s.Do == doTake && !s.Moved) }
