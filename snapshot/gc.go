@@ -128,6 +128,9 @@ func (v *view) loadAll(repair bool) (all []catalog.Snapshot, err error) {
 func (v *view) collect(ctx context.Context, kept []catalog.Snapshot, result *Collection) error {
 	progress := v.begin(PhaseCollect, len(kept))
 	defer progress.stop()
+	if err := v.packs.Reindex(); err != nil {
+		return err
+	}
 	live := map[object.ID]bool{}
 	reach := newReach(v.objects, func(id object.ID) error {
 		live[id] = true

@@ -119,12 +119,13 @@ func TestS24_CommitOrder(t *testing.T) {
 
 func TestS24_ATornRecordIsDropped(t *testing.T) {
 	for name, tear := range map[string]func(record []byte) []byte{
-		"one byte":    func(r []byte) []byte { return r[:1] },
-		"half":        func(r []byte) []byte { return r[:len(r)/2] },
-		"all but one": func(r []byte) []byte { return r[:len(r)-1] },
-		"zeroes":      func(r []byte) []byte { clear(r); return r },
-		"no start":    func(r []byte) []byte { clear(r[:40]); return r },
-		"no middle":   func(r []byte) []byte { clear(r[300:812]); return r },
+		"one byte":     func(r []byte) []byte { return r[:1] },
+		"half":         func(r []byte) []byte { return r[:len(r)/2] },
+		"all but one":  func(r []byte) []byte { return r[:len(r)-1] },
+		"zeroes":       func(r []byte) []byte { clear(r); return r },
+		"no start":     func(r []byte) []byte { clear(r[:40]); return r },
+		"a first byte": func(r []byte) []byte { clear(r[1:]); return r },
+		"no middle":    func(r []byte) []byte { clear(r[300:812]); return r },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSpace(t, local, tree{"a": {Text: "1"}})

@@ -211,3 +211,15 @@ func TestS32_ConcurrentWritersPoisonNoCache(t *testing.T) {
 		})
 	}
 }
+
+// An event has the name that the writer used, which need not be the stored one.
+func TestS37_AWriteUnderAnotherSpelling(t *testing.T) {
+	testbed.Folding(t, func(t *testing.T, bed testbed.Bed) {
+		s := spaceAt(t, local, bed.TempDir(t), t.TempDir(), tree{"dir/readme": {Text: "1"}}, snapshot.WithWatch())
+		settle()
+		s.create()
+		check(t, os.WriteFile("/proc/sys/vm/drop_caches", []byte("2"), 0)) // the bed's own machine forgets the spelling
+		s.write("dir/README", "2")
+		equal(t, "files", map[string]string{"dir/readme": "2"}, s.files(s.create().ID))
+	}, "casefold")
+}

@@ -138,12 +138,17 @@ func (c *Catalog) findEnd() error {
 
 // torn reports whether rest can be what a crash left of one append: it is cut
 // short, or a sector of it never arrived. A whole record with a wrong byte is
-// damage instead.
+// damage instead, and so is one with more after it.
 func torn(rest []byte) bool {
 	if len(rest) < framing {
 		return true
 	}
 	before, after := int(le.Uint32(rest)), int(le.Uint32(rest[len(rest)-4:]))
+	// A sector's edge can pass through the length, and leave only one of its bytes.
+	halved := (after == len(rest) && before == after&^0xff) || (before == len(rest)&0xff && rest[4] == 0)
+	if before >= framing && before < len(rest) && !halved {
+		return false
+	}
 	if before != len(rest) && after != len(rest) {
 		return true
 	}

@@ -25,8 +25,8 @@ const (
 	headSize   = 16 // magic, checksum, count, compressed size
 	rowSize    = 36 // id, length
 
-	// MaxObject bounds an object, and so a directory's tree.
-	MaxObject = 256 << 20
+	// maxObject bounds an object, and so a directory's tree.
+	maxObject = 256 << 20
 	maxRows   = 1 << 16
 	// With spare bytes after a frame, the decoder uses its faster copies.
 	frameSlack = 64
@@ -117,7 +117,7 @@ func readFrame(pack io.ReaderAt, offset, limit int64) (frame, error) {
 		f.rows[i] = row{object.ID(field), le.Uint32(field[32:])}
 		f.plain += int64(f.rows[i].length)
 	}
-	if crc32.ChecksumIEEE(data[8:size]) != le.Uint32(data[4:]) || f.plain > MaxObject {
+	if crc32.ChecksumIEEE(data[8:size]) != le.Uint32(data[4:]) || f.plain > maxObject {
 		return frame{}, errBadFrame
 	}
 	return f, nil

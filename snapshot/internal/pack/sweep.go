@@ -21,6 +21,21 @@ type Sweep struct {
 	doomed []uint32
 }
 
+// Reindex also finds the objects that the indexes do not know of, as in a pack
+// that was missing when one was built. Sweep would take them for dead.
+func (s *Store) Reindex() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.load(); err != nil || len(s.indexes) == 0 {
+		return err
+	}
+	x, err := s.rebuild(span{1, s.sealedThrough()})
+	if err == nil {
+		s.indexes = slices.Insert(s.indexes, 0, x)
+	}
+	return err
+}
+
 // Sweep copies the live objects out of each pack that holds anything else. If
 // not copying, it dooms only packs with nothing live, and so needs no space.
 // The caller holds the store exclusively.

@@ -86,8 +86,8 @@ func (w *Writer) NewBatch(size int) *Batch { return &Batch{writer: w, limit: siz
 
 // Put stores data, whose hash is id, unless the store has it.
 func (b *Batch) Put(id object.ID, data []byte) error {
-	if len(data) > MaxObject {
-		return fmt.Errorf("a directory's listing takes over %d MiB: exclude it", MaxObject>>20)
+	if len(data) > maxObject {
+		return fmt.Errorf("a directory's listing takes over %d MiB: exclude it", maxObject>>20)
 	}
 	if claimed, err := b.writer.claim(id); !claimed {
 		return err

@@ -193,13 +193,15 @@ func (w *localWorker) list(d *dir) error {
 	} else if err := w.readNames(d.handle.fd); err != nil {
 		return err
 	}
+	// Where case is folded, an event has the writer's spelling and not the stored one.
+	vouched := d.dirty.Among(w.names)
 	old := cursor{w.was}
 	w.now = slices.Grow(w.now, len(w.names))
 	for _, name := range w.names {
 		was := old.find(name)
 		w.now = append(w.now, cache.Entry{Name: name})
 		e := &w.now[len(w.now)-1]
-		if was.Kind != backend.Absent && !d.dirty.Has(name) && !unsettled(was) && was.Gap == object.Covered {
+		if vouched && was.Kind != backend.Absent && !d.dirty.Has(name) && !unsettled(was) && was.Gap == object.Covered {
 			e.Stat, e.Target = was.Stat, was.Target
 			continue
 		}

@@ -3,7 +3,10 @@
 // in the kernel's queue until a scan drains it.
 package watch
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Dirty is a directory's names at or below which something happened. The nil
 // Dirty says that nothing is known, so everything must be looked at.
@@ -20,6 +23,20 @@ func (d *Dirty) Has(name string) bool {
 	}
 	_, ok := d.names[name]
 	return ok
+}
+
+// Among reports whether all that happened is known to be at or below some of
+// names, which are sorted.
+func (d *Dirty) Among(names []string) bool {
+	if d == nil {
+		return false
+	}
+	for name := range d.names {
+		if _, ok := slices.BinarySearch(names, name); !ok {
+			return false
+		}
+	}
+	return true
 }
 
 // Below returns what is known of the directory name.

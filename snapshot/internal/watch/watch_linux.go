@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// MaxAge is how long events are trusted after a full scan. It bounds the life
+// maxAge is how long events are trusted after a full scan. It bounds the life
 // of a change that inotify cannot see.
-const MaxAge = time.Minute
+const maxAge = time.Minute
 
 const (
 	entryEvents = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVED_FROM | unix.IN_MOVED_TO
@@ -25,7 +25,7 @@ const (
 // Watcher follows one workspace. A scan calls Begin, Add for each directory
 // that it lists afresh, and End. Only Add may be called concurrently.
 type Watcher struct {
-	// Now is the clock for MaxAge.
+	// Now is the clock for maxAge.
 	Now func() time.Time
 
 	mu      sync.Mutex
@@ -61,7 +61,7 @@ func (w *Watcher) Close() error { return unix.Close(w.fd) }
 // stamp. It returns nil if that is not known.
 func (w *Watcher) Begin(stamp uint64) *Dirty {
 	dirty, complete := w.drain()
-	trusted := w.trusted && complete && stamp == w.stamp && w.Now().Sub(w.scanned) < MaxAge
+	trusted := w.trusted && complete && stamp == w.stamp && w.Now().Sub(w.scanned) < maxAge
 	w.trusted, w.full, w.failed = false, false, false // until End, since the events are spent
 	if !trusted {
 		w.Rescan()
