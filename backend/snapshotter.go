@@ -2,8 +2,18 @@ package backend
 
 import (
 	"context"
+	"io/fs"
 	"time"
 )
+
+// ErrNoSnapshot means that an id names no snapshot of the workspace. It is also
+// fs.ErrNotExist.
+var ErrNoSnapshot error = noSnapshotError{}
+
+type noSnapshotError struct{}
+
+func (noSnapshotError) Error() string        { return "there is no snapshot" }
+func (noSnapshotError) Is(target error) bool { return target == fs.ErrNotExist }
 
 // Snapshotter takes snapshots of a workspace and returns to them. Both
 // snapshot.Store and an Incus instance are one.
@@ -14,9 +24,9 @@ type Snapshotter interface {
 	List(ctx context.Context) ([]Snapshot, error)
 	// Restore takes a safety snapshot, then returns the workspace to snapshot
 	// id. Restoring the safety snapshot undoes that. An unknown id is
-	// fs.ErrNotExist, and changes nothing.
+	// ErrNoSnapshot, and changes nothing.
 	Restore(ctx context.Context, id string) (safety Snapshot, err error)
-	// Delete ends a snapshot. An unknown id is fs.ErrNotExist.
+	// Delete ends a snapshot. An unknown id is ErrNoSnapshot.
 	Delete(ctx context.Context, id string) error
 }
 

@@ -2,13 +2,15 @@ package snapshot
 
 import (
 	"context"
+	"fmt"
+	"io/fs"
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/snapshot/internal/catalog"
 	"github.com/workhold-go/workhold/snapshot/internal/object"
 )
 
-// Workspace stands, as the second id of a diff, for the workspace as it is now.
+// Workspace stands, as either id of a diff, for the workspace as it is now.
 const Workspace = ""
 
 // Action is what happened to a path.
@@ -34,57 +36,52 @@ type Diff struct {
 	// only if nothing in it is.
 	Changes []Change `json:"changes"`
 	// NotCovered are paths that cannot be compared, since one side has left
-	// them out and the other has not.
+	// them out and the other has not, or they were asked for and both have.
 	NotCovered []backend.Omission `json:"not_covered,omitempty"`
 	// Warnings are as in backend.Snapshot.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Diff returns the paths that differ between two snapshots, or between one and
-// Workspace. The latter scans as a restore would, but takes no snapshot.
-func (s *Store) Diff(ctx context.Context, from, to string) (*Diff, error) {
-	return s.compare(ctx, from, to, func(*objects, string, object.Entry, object.Entry) error { return nil })
+// Workspace. The latter scans as a restore would, but takes no snapshot. From
+// Workspace to an id it previews that restore, except that a restore leaves a
+// read-only path, and a directory with anything in it that is not covered.
+//
+// If paths are given, only they and all below them are compared. They are as for
+// RestorePaths, but one that is not covered is listed, and is no error.
+func (s *Store) Diff(ctx context.Context, from, to string, paths ...string) (*Diff, error) {
+	return s.compare(ctx, from, to, paths, func(*objects, string, object.Entry, object.Entry) error { return nil })
 }
 
-// differ finds changes, and hands each to visit.
+// visitor is told of each change.
+type visitor func(o *objects, path string, old, now object.Entry) error
+
+// differ finds the changes at and below paths.
 type differ struct {
 	*objects
 	ctx   context.Context
+	paths []string
 	diff  Diff
-	visit func(o *objects, path string, old, now object.Entry) error
+	visit visitor
 }
 
-func (s *Store) compare(ctx context.Context, from, to string, visit func(*objects, string, object.Entry, object.Entry) error) (*Diff, error) {
-	d := &differ{ctx: ctx, diff: Diff{Changes: []Change{}}, visit: visit}
-	run := func(v *view) error {
-		d.objects = v.objects
-		old, err := v.find(from)
-		if err != nil {
-			return err
-		}
-		if to == Workspace {
-			d.diff.Warnings = v.tx.Recovery.Notes()
-			guide, err := v.guideTo(old)
-			if err != nil {
-				return v.advise(err)
-			}
-			return v.capture(ctx, guide, nil, func(c *capture) error { return d.roots(old.Content, c.Content) })
-		}
-		now, err := v.find(to)
-		if err != nil {
-			return err
-		}
-		return v.advise(d.roots(old.Content, now.Content))
+func (s *Store) compare(ctx context.Context, from, to string, paths []string, visit visitor) (_ *Diff, err error) {
+	if len(paths) == 0 {
+		paths = []string{"."}
 	}
-	var err error
-	if to == Workspace {
-		err = s.write(ctx, run)
-	} else {
-		var v *view
-		if v, err = s.read(ctx); err == nil {
-			defer v.close()
-			err = run(v)
-		}
+	d := &differ{ctx: ctx, diff: Diff{Changes: []Change{}}, visit: visit}
+	if d.paths, err = selection(s.session.Info().Root, paths); err != nil {
+		return nil, err
+	}
+	switch {
+	case from == Workspace && to == Workspace:
+		err = fmt.Errorf("%w: both sides are the workspace, or an empty id; give a snapshot's id for one", fs.ErrInvalid)
+	case from == Workspace:
+		err = d.withWorkspace(s, to, func(stored, scanned catalog.Content) error { return d.roots(scanned, stored) })
+	case to == Workspace:
+		err = d.withWorkspace(s, from, d.roots)
+	default:
+		err = d.snapshots(s, from, to)
 	}
 	if err != nil {
 		return nil, err
@@ -92,14 +89,79 @@ func (s *Store) compare(ctx context.Context, from, to string, visit func(*object
 	return &d.diff, nil
 }
 
-func (d *differ) roots(old, now catalog.Content) error { return d.entry("", rootOf(old), rootOf(now)) }
+func (d *differ) withWorkspace(s *Store, id string, compare func(stored, scanned catalog.Content) error) error {
+	return s.write(d.ctx, func(v *view) error {
+		d.objects, d.diff.Warnings = v.objects, v.tx.Recovery.Notes()
+		stored, err := v.find(id)
+		if err != nil {
+			return err
+		}
+		guide, err := v.guideTo(stored)
+		if err != nil {
+			return v.advise(err)
+		}
+		return v.capture(d.ctx, guide, nil, func(c *capture) error { return compare(stored.Content, c.Content) })
+	})
+}
+
+func (d *differ) snapshots(s *Store, from, to string) error {
+	v, err := s.read(d.ctx)
+	if err != nil {
+		return err
+	}
+	defer v.close()
+	d.objects = v.objects
+	old, err := v.find(from)
+	if err != nil {
+		return err
+	}
+	now, err := v.find(to)
+	if err != nil {
+		return err
+	}
+	return v.advise(d.roots(old.Content, now.Content))
+}
+
+// roots looks up every path before it reports on any, so that a wrong one leaves
+// no half of a written diff.
+func (d *differ) roots(from, to catalog.Content) error {
+	type pair struct {
+		path     string
+		old, now object.Entry
+	}
+	var pairs []pair
+	for _, path := range d.paths {
+		old, now, err := d.lookupBoth(rootOf(from), rootOf(to), path)
+		switch {
+		case err != nil:
+			return err
+		case old.Kind == backend.Absent && now.Kind == backend.Absent:
+			return fmt.Errorf("%s is on neither side (%w): paths are literal, and relative to the root", show(path), fs.ErrNotExist)
+		case len(pairs) == 0 || !object.Within(pairs[len(pairs)-1].path, path):
+			pairs = append(pairs, pair{path, old, now})
+		}
+	}
+	for _, p := range pairs {
+		// Silence about a path that was asked for would say that it is unchanged.
+		if gap := max(p.old.Gap, p.now.Gap); gap != object.Covered {
+			d.omit(p.path, gap)
+		} else if err := d.entry(p.path, p.old, p.now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *differ) omit(path string, gap object.Gap) {
+	d.diff.NotCovered = append(d.diff.NotCovered, backend.Omission{Path: path, Reason: reasonOf(gap)})
+}
 
 func (d *differ) entry(path string, old, now object.Entry) error {
 	switch gap := max(old.Gap, now.Gap); {
 	case unchanged(old, now), old.Gap != object.Covered && now.Gap != object.Covered:
 		return nil
 	case gap != object.Covered:
-		d.diff.NotCovered = append(d.diff.NotCovered, backend.Omission{Path: path, Reason: reasonOf(gap)})
+		d.omit(path, gap)
 		return nil
 	}
 	if err := d.ctx.Err(); err != nil {

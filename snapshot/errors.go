@@ -12,8 +12,8 @@ import (
 	"github.com/workhold-go/workhold/snapshot/internal/scan"
 )
 
-// Errors for errors.Is. An unknown id is fs.ErrNotExist, and a damaged store is
-// backend.ErrDamaged.
+// Errors for errors.Is. An unknown id is backend.ErrNoSnapshot, and a damaged
+// store is backend.ErrDamaged.
 var (
 	// ErrNotCovered means that a path was needed which a snapshot does not hold.
 	ErrNotCovered = errors.New("not covered")

@@ -105,6 +105,13 @@ func (o *objects) lookup(root object.Entry, path string) (object.Entry, error) {
 	return tree.Find(name), err
 }
 
+func (o *objects) lookupBoth(one, other object.Entry, path string) (inOne, inOther object.Entry, err error) {
+	if inOne, err = o.lookup(one, path); err == nil {
+		inOther, err = o.lookup(other, path)
+	}
+	return inOne, inOther, err
+}
+
 func (o *objects) links(id object.ID) (object.Links, error) {
 	if id == (object.ID{}) {
 		return nil, nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/workhold-go/workhold/internal/quote"
@@ -25,6 +26,10 @@ type config struct {
 
 // WithStateDir sets the state root, under which the store lies. The default is
 // $XDG_STATE_HOME/workhold, else ~/.local/state/workhold.
+//
+// Give a fileops.Editor on the same workspace the same directory. The lock and
+// the journals lie there, so with another one they neither wait for each other
+// nor recover each other's crashes.
 func WithStateDir(dir string) Option {
 	return func(c *config) { c.state.Root = dir }
 }
@@ -106,6 +111,13 @@ func (c *config) policy(root string) (scan.Policy, error) {
 	*l = Limits{cmp.Or(l.FileBytes, 100<<20), cmp.Or(l.IgnoredFileBytes, 1<<20), cmp.Or(l.StoreBytes, 10<<30), cmp.Or(l.Entries, 1_000_000)}
 	include, err := relative(root, c.include)
 	return scan.Policy{Exclude: strings.Join(c.exclude, "\n"), Include: include, MaxFile: l.FileBytes, MaxIgnoredFile: l.IgnoredFileBytes}, err
+}
+
+// selection is relative, in the tree's order and with no path twice.
+func selection(root string, paths []string) ([]string, error) {
+	paths, err := relative(root, paths)
+	slices.SortFunc(paths, func(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) })
+	return slices.Compact(paths), err
 }
 
 // relative cleans a caller's paths. The root itself becomes the empty path.

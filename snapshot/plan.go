@@ -136,13 +136,6 @@ func (p *plan) restorePaths(target object.Entry, paths []string) error {
 	return nil
 }
 
-func (p *plan) lookupBoth(current, target object.Entry, path string) (now, want object.Entry, err error) {
-	if now, err = p.lookup(current, path); err == nil {
-		want, err = p.lookup(target, path)
-	}
-	return now, want, err
-}
-
 // makeParents plans the missing directories above a path that target has.
 func (p *plan) makeParents(current, target object.Entry, path string) error {
 	dir, _ := object.Split(path)

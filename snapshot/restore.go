@@ -21,24 +21,27 @@ import (
 // restored, it refuses with ErrNotCovered.
 //
 // After an error the workspace is as it was, unless the error is
-// backend.ErrIncomplete. If the safety snapshot was taken by then, it is
+// backend.ErrIncomplete: then call fileops.Editor.Recover, which the next call
+// that writes also does. If the safety snapshot was taken by then, it is
 // returned too.
 func (s *Store) Restore(ctx context.Context, id string) (safety backend.Snapshot, err error) {
 	return s.RestorePaths(ctx, id, ".")
 }
 
 // RestorePaths is Restore for the given paths and all below them. They are
-// literal, and relative to the root. One that is not covered is ErrNotCovered,
-// and one that is in neither the snapshot nor the workspace is fs.ErrNotExist.
+// literal, and either relative to the root or absolute below the session's
+// Info().Root.
+//
+// No path at all, an empty one or one outside the workspace is fs.ErrInvalid.
+// One that is not covered is ErrNotCovered. One that is in neither the snapshot
+// nor the workspace is fs.ErrNotExist, but not backend.ErrNoSnapshot.
 func (s *Store) RestorePaths(ctx context.Context, id string, paths ...string) (safety backend.Snapshot, err error) {
 	if len(paths) == 0 {
 		return safety, fmt.Errorf(`%w: no path to restore; "." is the whole workspace`, fs.ErrInvalid)
 	}
-	if paths, err = relative(s.session.Info().Root, paths); err != nil {
+	if paths, err = selection(s.session.Info().Root, paths); err != nil {
 		return safety, err
 	}
-	slices.Sort(paths)
-	paths = slices.Compact(paths)
 	err = s.write(ctx, func(v *view) error {
 		target, err := v.find(id)
 		if err != nil {

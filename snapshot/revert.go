@@ -3,6 +3,8 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/workhold-go/workhold/backend"
@@ -14,7 +16,13 @@ import (
 // that the step changed must still be as the step left it, or be as it was
 // before. If any is not, Revert changes nothing and returns a *ConflictError
 // that lists them: it never merges lines. In all else it is like Restore.
+//
+// Both ids are snapshots': Workspace is fs.ErrInvalid.
 func (s *Store) Revert(ctx context.Context, before, after string) (safety backend.Snapshot, err error) {
+	if before == Workspace || after == Workspace {
+		return safety, fmt.Errorf("%w: a revert needs two snapshots, not the workspace or an empty id; "+
+			"to undo all since a snapshot, restore it", fs.ErrInvalid)
+	}
 	err = s.write(ctx, func(v *view) error {
 		from, err := v.find(before)
 		if err != nil {

@@ -88,7 +88,7 @@ func (s *Store) List(ctx context.Context) ([]backend.Snapshot, error) {
 }
 
 // Delete ends a snapshot. Its space is freed by GC. An unknown id is
-// fs.ErrNotExist.
+// backend.ErrNoSnapshot.
 func (s *Store) Delete(ctx context.Context, id string) error {
 	return s.write(ctx, func(v *view) error {
 		// Delete has no result to carry this news in.

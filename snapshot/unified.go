@@ -15,8 +15,8 @@ import (
 // binary file or one over 4 MiB.
 //
 // It holds the files' own bytes: escape it before showing it on a terminal.
-func (s *Store) WriteDiff(ctx context.Context, w io.Writer, from, to string) (*Diff, error) {
-	return s.compare(ctx, from, to, func(o *objects, path string, old, now object.Entry) (err error) {
+func (s *Store) WriteDiff(ctx context.Context, w io.Writer, from, to string, paths ...string) (*Diff, error) {
+	return s.compare(ctx, from, to, paths, func(o *objects, path string, old, now object.Entry) (err error) {
 		file := gitdiff.File{Edited: !old.SameContent(now)}
 		if file.Old, err = o.side(path, old, file.Edited); err != nil {
 			return err

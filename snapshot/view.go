@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/gofrs/flock"
 
@@ -142,15 +143,13 @@ func (v *view) find(text string) (catalog.Snapshot, error) {
 			return record, err
 		}
 	}
-	return catalog.Snapshot{}, unknownError{text, v.session.Info().Root}
-}
-
-type unknownError struct{ id, root string }
-
-func (unknownError) Unwrap() error { return fs.ErrNotExist }
-
-func (e unknownError) Error() string {
-	return fmt.Sprintf("there is no snapshot %q of %s: list its snapshots, and check the workspace and the state directory", e.id, quote.Text(e.root))
+	const most = 40 // an id has 16 digits; more is some other text, of any length
+	shown := fmt.Sprintf("%.*q", most, text)
+	if utf8.RuneCountInString(text) > most {
+		shown += "..."
+	}
+	return catalog.Snapshot{}, fmt.Errorf("%w %s of %s: list its snapshots, and check the workspace and the state directory",
+		backend.ErrNoSnapshot, shown, quote.Text(v.session.Info().Root))
 }
 
 // advise adds the remedy to an error about damaged objects.

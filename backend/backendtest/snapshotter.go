@@ -3,7 +3,6 @@ package backendtest
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"path"
 	"slices"
 	"testing"
@@ -149,11 +148,11 @@ func (h *history) testFailedCreate() {
 func (h *history) wantUnknown(id string) {
 	h.Helper()
 	before := h.state()
-	if _, err := h.Restore(h.Context(), id); !errors.Is(err, fs.ErrNotExist) {
-		h.Errorf("Restore(%q): %v, want fs.ErrNotExist", id, err)
+	if _, err := h.Restore(h.Context(), id); !errors.Is(err, backend.ErrNoSnapshot) {
+		h.Errorf("Restore(%q): %v, want backend.ErrNoSnapshot", id, err)
 	}
-	if err := h.Delete(h.Context(), id); !errors.Is(err, fs.ErrNotExist) {
-		h.Errorf("Delete(%q): %v, want fs.ErrNotExist", id, err)
+	if err := h.Delete(h.Context(), id); !errors.Is(err, backend.ErrNoSnapshot) {
+		h.Errorf("Delete(%q): %v, want backend.ErrNoSnapshot", id, err)
 	}
 	h.wantList()
 	h.wantSame(before, h.state())

@@ -63,7 +63,7 @@ func encodeLabel(label string) string {
 }
 
 // parseName accepts exactly the names that newName makes. Any other is
-// fs.ErrNotExist, or backend.ErrNewerFormat.
+// backend.ErrNoSnapshot, or backend.ErrNewerFormat.
 func parseName(name string) (backend.Snapshot, error) {
 	if rest, ok := strings.CutPrefix(name, namePrefix); ok && len(rest) >= randomDigits {
 		random := rest[:randomDigits]
@@ -81,11 +81,11 @@ func parseName(name string) (backend.Snapshot, error) {
 	return backend.Snapshot{}, unknownError(name)
 }
 
-// unknownError is fs.ErrNotExist, in words that fit a snapshot.
+// unknownError is backend.ErrNoSnapshot, in words that fit a native one.
 type unknownError string
 
 func (e unknownError) Error() string {
 	return fmt.Sprintf("workhold has no native snapshot %.300q; list the snapshots to see their ids", string(e))
 }
 
-func (unknownError) Is(target error) bool { return target == fs.ErrNotExist }
+func (unknownError) Unwrap() error { return backend.ErrNoSnapshot }

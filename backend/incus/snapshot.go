@@ -141,7 +141,8 @@ func (s *Snapshotter) List(ctx context.Context) ([]backend.Snapshot, error) {
 	return list, nil
 }
 
-// Delete ends a snapshot. An id that List does not give is fs.ErrNotExist.
+// Delete ends a snapshot. An id that List does not give is
+// backend.ErrNoSnapshot.
 func (s *Snapshotter) Delete(ctx context.Context, id string) error {
 	return s.inTurn(ctx, func(*record) error {
 		if _, _, err := s.find(ctx, id); err != nil {

@@ -69,7 +69,7 @@ func TestR26_R27_OtherSnapshotsAreLeftAlone(t *testing.T) {
 		t.Errorf("listed %v, %v", list, err)
 	}
 	for _, id := range append([]string{"", "..", "workhold-v1-0123456789ab", "workhold-v1-0123456789ab/../mine"}, others...) {
-		want := fs.ErrNotExist
+		want := backend.ErrNoSnapshot
 		if id == newer {
 			want = backend.ErrNewerFormat
 		}

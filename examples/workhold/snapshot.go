@@ -162,18 +162,36 @@ type diffJSON struct {
 }
 
 func (s *snapshots) diffCommand() *cobra.Command {
-	var asPatch bool
-	cmd := &cobra.Command{Use: "diff A [B]", Short: "Print what changed from snapshot A to B, or to the workspace", Args: idArgs(1, 2)}
+	var asPatch, reverse bool
+	cmd := &cobra.Command{Use: "diff A [B] [-- PATH...]", Short: "Print what changed from snapshot A to B, or to the workspace"}
+	split := func(args []string) (ids, paths []string) {
+		if dash := cmd.ArgsLenAtDash(); dash > 0 {
+			return args[:dash], args[dash:]
+		}
+		return args, nil
+	}
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		ids, _ := split(args)
+		return idArgs(1, 2)(cmd, ids)
+	}
+	cmd.Flags().BoolVarP(&reverse, "reverse", "R", false, "swap the two sides; without B, that previews restoring A")
 	cmd.Flags().BoolVarP(&asPatch, "patch", "p", false, "print the changed lines, as a git diff")
 	cmd.RunE = s.runE(func(ctx context.Context, args []string) error {
-		args = append(args, snapshot.Workspace)
+		ids, paths := split(args)
+		from, to := ids[0], snapshot.Workspace
+		if len(ids) > 1 {
+			to = ids[1]
+		}
+		if reverse {
+			from, to = to, from
+		}
 		return s.withStore(ctx, func(store *snapshot.Store) (err error) {
 			var result diffJSON
 			var text strings.Builder
 			if asPatch {
-				result.Diff, err = store.WriteDiff(ctx, &text, args[0], args[1])
+				result.Diff, err = store.WriteDiff(ctx, &text, from, to, paths...)
 			} else {
-				result.Diff, err = store.Diff(ctx, args[0], args[1])
+				result.Diff, err = store.Diff(ctx, from, to, paths...)
 			}
 			if err != nil {
 				return err
