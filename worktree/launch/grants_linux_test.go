@@ -3,6 +3,8 @@ package launch_test
 import (
 	"errors"
 	"os"
+	"os/user"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -142,6 +144,20 @@ func TestW14_DangerousGrants(t *testing.T) {
 	b.standIn("")
 	b.spec.Launcher.Program = b.path("tools/launcher")
 	b.refusedGrant("tools", "tools/launcher")
+}
+
+func TestW14_TheHomeIsGuardedWithoutHOME(t *testing.T) {
+	account, err := user.Current()
+	if err == nil {
+		_, err = os.ReadDir(account.HomeDir)
+	}
+	b := newBed(t, launch.Landlock)
+	if err != nil || strings.HasPrefix(b.Root, account.HomeDir) {
+		t.Skip("needs a home directory that does not hold $TMPDIR")
+	}
+	t.Setenv("HOME", "")
+	b.spec.AllowRead = []string{account.HomeDir}
+	_ = b.refused("credentials")
 }
 
 func TestW2_W9_ExecutablesAndLinksAreGranted(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,7 +42,7 @@ func newPolicy(ctx context.Context, base worktree.Base) policy {
 		{base.StateDir, "the state directory"},
 	}, func(g guarded) bool { return g.path == "" })
 	p.private = slices.Clone(p.protected)
-	home, err := identity.Resolve(ctx, p.disk, os.Getenv("HOME"))
+	home, err := identity.Resolve(ctx, p.disk, homeDir())
 	if err != nil {
 		return p // a home that this process cannot reach is out of the agent's reach too
 	}
@@ -234,4 +235,15 @@ func (p *policy) firstWritable(ctx context.Context, entries []string) (grantPath
 func isLink(path string) bool {
 	_, err := os.Readlink(path)
 	return err == nil
+}
+
+// homeDir falls back on the account's, since a service often has no $HOME.
+func homeDir() string {
+	home := os.Getenv("HOME")
+	if home == "" {
+		if account, err := user.Current(); err == nil {
+			return account.HomeDir
+		}
+	}
+	return home
 }
