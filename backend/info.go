@@ -51,6 +51,8 @@ type Features struct {
 	// Confined: no race with another process can lead an operation through a
 	// symlink.
 	Confined bool
+	// Parallel: calls that overlap run side by side, and cost no round trip.
+	Parallel bool
 }
 
 // CheckRead returns nil if name is a valid path in a grant or a read-only path.

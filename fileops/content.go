@@ -3,13 +3,14 @@ package fileops
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
+	"hash"
 	"io"
 	"io/fs"
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/fileops/patch"
+	"github.com/workhold-go/workhold/internal/bigbuf"
 	"github.com/workhold-go/workhold/internal/txn"
 )
 
@@ -19,9 +20,6 @@ const (
 	holdEach  = 1 << 20
 	holdTotal = 32 << 20
 )
-
-// hashAside is the size from which a hash is worth a goroutine.
-const hashAside = 32 << 10
 
 type need uint8
 
@@ -41,6 +39,8 @@ type original struct {
 	hash backend.Hash
 	data []byte // nil unless held
 	err  error
+	// states are the hash after each whole stride of data.
+	states []hash.Cloner
 }
 
 // body is the content and mode of one file, which hard links share.
@@ -133,7 +133,7 @@ func (p *planner) read(ctx context.Context, session backend.Session, forDiff boo
 
 func (p *planner) hold(o *original, content io.Reader, size int64) error {
 	// The spare byte lets the reader say whether this was the end.
-	data := make([]byte, size+1)
+	data := bigbuf.Make(int(size + 1))
 	switch n, err := io.ReadFull(content, data); {
 	case err == nil:
 		return backend.ErrChanged
@@ -143,28 +143,8 @@ func (p *planner) hold(o *original, content io.Reader, size int64) error {
 		return backend.ErrChanged
 	}
 	o.data = data[:size]
-	p.hashLater(&o.hash, o.data)
+	p.aside(len(o.data), o.hashOriginal)
 	return nil
-}
-
-// hashLater sets *hash by the time that p.hashing is done. A large file is
-// hashed on another core, while its hunks are placed.
-func (p *planner) hashLater(hash *backend.Hash, data []byte) {
-	if len(data) < hashAside {
-		*hash = sha256.Sum256(data)
-		return
-	}
-	p.hashing.Go(func() { *hash = sha256.Sum256(data) })
-}
-
-// hashResults hashes what the edits have made, and waits for every hash.
-func (p *planner) hashResults() {
-	for _, n := range p.nodes {
-		if b := n.body; b != nil && b.nodes[0] == n && b.now != nil {
-			p.hashLater(&b.nowHash, b.now)
-		}
-	}
-	p.hashing.Wait()
 }
 
 // runEdits applies the hunks, in the patch's order. After a failure it leaves

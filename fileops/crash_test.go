@@ -436,7 +436,7 @@ func TestP3_ADamagedJournalIsReportedAndNothingIsTouched(t *testing.T) {
 
 	damaged := map[string]error{
 		strings.Replace(whole, "journal 1\n", "journal 2\n", 1): backend.ErrNewerFormat,
-		strings.Replace(whole, `/edit"`, `/tide"`, 1):         backend.ErrDamaged,
+		strings.Replace(whole, `/edit"`, `/tide"`, 1):           backend.ErrDamaged,
 	}
 	for size := 0; size < len(whole); size += 1 + size/8 {
 		damaged[whole[:size]] = backend.ErrDamaged
@@ -532,6 +532,34 @@ func TestP3_P17_SyncsComeInTheOrderThatSurvivesAPowerCut(t *testing.T) {
 			t.Fatalf("error %v, committed %v, never synced %v", err, committed, unsynced)
 		}
 	})
+}
+
+// Recovery knows a large file by a hash that was resumed from the original's.
+func TestP3_ALargeFileIsRecognisedWhereverItWasEdited(t *testing.T) {
+	filler := strings.Repeat(strings.Repeat("x", 1023)+"\n", 1024)
+	before := tree{"a": {Text: "1\n" + filler + "2\n" + filler + "3\n"}}
+	for _, line := range []string{"1", "2", "3"} {
+		w := newWorkspace(t, before)
+		w.crash(w.session, v4a(update("a", line, "edited"), add("b", "x")), lastSync())
+		_, err := w.editor().Recover(t.Context())
+		check(t, err)
+		w.want(before)
+	}
+}
+
+func TestP16_ALongCleanupSurvivesAFailure(t *testing.T) {
+	before := tree{}
+	var sections []string
+	for n := range 100 {
+		before[strconv.Itoa(n)], sections = testbed.Node{}, append(sections, del(strconv.Itoa(n)))
+	}
+	w := newWorkspace(t, before)
+	session := fault.FailAt(250, w.session) // among the removals
+	result, err := w.editorOn(session, fileops.WithoutSync()).Apply(t.Context(), v4a(sections...))
+	if err != nil || len(result.Warnings) > 0 || !session.Fired() {
+		t.Fatalf("got %v, %v", result, err)
+	}
+	w.want(tree{})
 }
 
 func TestP3_RecoveryUsesTheGrantsOfTheCrashedChange(t *testing.T) {

@@ -3,6 +3,8 @@ package patch
 import (
 	"cmp"
 	"strings"
+
+	"github.com/workhold-go/workhold/internal/bigbuf"
 )
 
 // content returns the file that an Add makes (M8).
@@ -50,7 +52,7 @@ func render(doc *document, sites []site, ownEndings bool) []byte {
 	for i := range sites {
 		size += len(sites[i].body) + len("\r\n")
 	}
-	w := writer{doc: doc, ownEndings: ownEndings, out: make([]byte, 0, size)}
+	w := writer{doc: doc, ownEndings: ownEndings, out: bigbuf.Make(size)[:0]}
 	_, lastLine := doc.lineBefore(doc.end())
 	w.top = cmp.Or(doc.endingBefore(doc.after(0)), "\n")
 	w.bottom = cmp.Or(doc.endingBefore(doc.end()), doc.endingBefore(lastLine), "\n")

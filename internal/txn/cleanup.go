@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/workhold-go/workhold/backend"
 )
@@ -13,7 +14,7 @@ import (
 func (t *attempt) cleanUp(ctx context.Context) (result Result) {
 	t.req.Changes, t.program = nil, nil // they are spent, and may be large
 	steps := t.journal.Steps
-	ops := finishOps(steps)
+	ops := t.removeAtOnce(ctx, finishOps(steps))
 	if t.store.sync {
 		names := afterwards(steps)
 		if t.phase == atomic {
@@ -43,6 +44,29 @@ func (t *attempt) cleanUp(ctx context.Context) (result Result) {
 		result.Warnings = append(result.Warnings, leftBehind(err))
 	}
 	return result
+}
+
+// removeAtOnce shares a long run of removals among several calls, since freeing
+// a file's blocks waits for the disk. It returns the operations that are left.
+func (t *attempt) removeAtOnce(ctx context.Context, ops []backend.Op) (left []backend.Op) {
+	const calls, fewest = 8, 64
+	removals := len(ops)
+	if i := slices.IndexFunc(ops, func(op backend.Op) bool { return op.Kind != backend.OpRemove }); i >= 0 {
+		removals = i
+	}
+	if removals < fewest || !t.session.Info().Features.Parallel {
+		return ops
+	}
+	shares := slices.Collect(slices.Chunk(ops[:removals], (removals+calls-1)/calls))
+	var wg sync.WaitGroup
+	for i, share := range shares {
+		wg.Go(func() {
+			done, _ := t.session.Apply(ctx, share...) // what failed is tried again, and then reported
+			shares[i] = share[done:]
+		})
+	}
+	wg.Wait()
+	return append(slices.Concat(shares...), ops[removals:]...)
 }
 
 // recordCommit keeps recovery from undoing an atomic change that leaves litter.
