@@ -7,6 +7,9 @@ import (
 	"hash"
 	"io"
 	"io/fs"
+	"runtime"
+	"slices"
+	"sync"
 
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/fileops/patch"
@@ -94,6 +97,9 @@ type edit struct {
 	body    *body
 	copyOf  *body
 	report  *Change
+
+	hunks []patch.Placement
+	err   error
 }
 
 // read fetches, in one round trip, every original that is needed.
@@ -147,10 +153,40 @@ func (p *planner) hold(o *original, content io.Reader, size int64) error {
 	return nil
 }
 
-// runEdits applies the hunks, in the patch's order. After a failure it leaves
-// that file's later edits out, which would only report the same again.
+// runEdits applies the hunks: each file's in the patch's order, and the files on
+// all cores, unless one takes its content from another.
 func (p *planner) runEdits() {
+	const editsPerLane = 16
+	lanes := make([][]*edit, min(runtime.GOMAXPROCS(0), 1+len(p.edits)/editsPerLane))
+	if slices.ContainsFunc(p.edits, func(e edit) bool { return e.copyOf != nil }) {
+		lanes = lanes[:1]
+	}
+	laneOf := map[*body]int{}
+	for i, e := range p.edits {
+		if _, ok := laneOf[e.body]; !ok {
+			laneOf[e.body] = len(laneOf) % len(lanes)
+		}
+		lanes[laneOf[e.body]] = append(lanes[laneOf[e.body]], &p.edits[i])
+	}
+	var wg sync.WaitGroup
+	for _, lane := range lanes[1:] {
+		wg.Go(func() { runLane(lane) })
+	}
+	runLane(lanes[0])
+	wg.Wait()
 	for _, e := range p.edits {
+		if e.err != nil {
+			p.fail(e.section, e.err)
+		} else if e.report != nil {
+			e.report.Hunks = append(e.report.Hunks, e.hunks...)
+		}
+	}
+}
+
+// runLane leaves out a file's edits after a failure, which would only report
+// the same again.
+func runLane(edits []*edit) {
+	for _, e := range edits {
 		b := e.body
 		switch {
 		case e.copyOf != nil:
@@ -161,19 +197,15 @@ func (p *planner) runEdits() {
 		case b.failed, b.base != nil && b.base.err != nil:
 			continue
 		}
-		data, hunks, err := e.section.Apply(b.bytes())
-		switch {
-		case err != nil:
+		var data []byte
+		switch data, e.hunks, e.err = e.section.Apply(b.bytes()); {
+		case e.err != nil:
 			b.failed = true
-			p.fail(e.section, err)
 		case e.section.Op == patch.Delete: // its lines were only to be checked
 		case data == nil:
 			b.now = []byte{}
 		default:
 			b.now = data
-		}
-		if e.report != nil {
-			e.report.Hunks = append(e.report.Hunks, hunks...)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -14,6 +15,7 @@ import (
 	"github.com/workhold-go/workhold/backend"
 	"github.com/workhold-go/workhold/fileops"
 	"github.com/workhold-go/workhold/internal/fault"
+	"github.com/workhold-go/workhold/internal/testbed"
 )
 
 func randomSection(r *rand.Rand, n int) string {
@@ -31,6 +33,24 @@ func randomSection(r *rand.Rand, n int) string {
 		return move(name(), name()) + appendLine
 	}
 	return move(name(), name())
+}
+
+func TestP1_ConcurrentEditsOfManyFilesKeepEachFilesOrder(t *testing.T) {
+	before, after := tree{}, tree{}
+	filler := strings.Repeat("filler\n", 1000)
+	var sections []string
+	for round := range 3 {
+		for n := range 25 {
+			name := fmt.Sprint(n)
+			before[name], after[name] = testbed.Node{Text: filler + "0\n"}, testbed.Node{Text: filler + "3\n"}
+			sections = append(sections, update(name, fmt.Sprint(round), fmt.Sprint(round+1)))
+		}
+	}
+	w := newWorkspace(t, before)
+	if result := w.mustApply(sections...); len(result.Changes[24].Hunks) != 3 {
+		t.Errorf("got %+v", result.Changes[24])
+	}
+	w.want(after)
 }
 
 // One patch of many sections must do what the sections do one at a time, and be

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"unicode/utf8"
 
@@ -49,6 +50,11 @@ the patch is read from standard input.`,
 		text, err := patchText(ctx, args, limits.PatchBytes)
 		if err != nil {
 			return err
+		}
+		// A long patch keeps nearly all that it allocates, so collecting a small heap
+		// is wasted. Memory that is never touched puts that off, and costs nothing.
+		if len(text) > 16<<10 {
+			defer runtime.KeepAlive(make([]byte, 32<<20))
 		}
 		opts := []fileops.Option{fileops.WithLimits(limits)}
 		if overwrite {

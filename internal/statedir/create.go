@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"strconv"
@@ -31,15 +32,16 @@ const (
 // Ensure creates the state root, its marker and Path, for this user only, so
 // that they survive a power cut. It leaves alone those that exist.
 func (d *Dir) Ensure() error {
-	marker, err := readMarker(d.Root())
-	if err != nil {
-		return err
-	}
-	if marker == "" {
-		err = d.writeMarker()
-	}
-	if err != nil {
-		return d.writeError(err)
+	if !d.markerProven() {
+		marker, err := readMarker(d.Root())
+		if err != nil {
+			return err
+		}
+		if marker == "" {
+			if err := d.writeMarker(); err != nil {
+				return d.writeError(err)
+			}
+		}
 	}
 	// Recovery acts on a journal with the caller's rights, so nobody else may plant one.
 	entry := hostfs.View{}.Entry(d.place.dir)
@@ -50,6 +52,15 @@ func (d *Dir) Ensure() error {
 		return refuse("%s belongs to user %d, not to this one; run as that user, or choose another state root", quote.Text(d.Path()), entry.UID)
 	}
 	return nil
+}
+
+// markerProven reports whether the marker is still the one that Check has read.
+func (d *Dir) markerProven() bool {
+	last, name := d.proof.Load(), path.Join(d.place.root, MarkerName)
+	if last == nil || (*last)[name].Size == 0 {
+		return false
+	}
+	return (&proof{name: (*last)[name]}).holds()
 }
 
 // Marker returns the content of the state root's marker, or nothing before the

@@ -87,7 +87,7 @@ func (c *program) name() {
 			c.transient[cmp.Or(ch.From, ch.To)] = true
 		}
 	}
-	arrives := map[string]int{}
+	arrives := make(map[string]int, len(c.Changes))
 	for i, ch := range c.each((*Change).staged) {
 		c.stage[i], arrives[ch.To] = c.stagingName(ch.To), i
 		steps += 2

@@ -83,7 +83,8 @@ func (s store) write(at phase, j *journal) error {
 // put stores a file whole or not at all, under a name that is asked for last.
 func (s store) put(write func(io.Writer) error, name func() string) error {
 	temp := filepath.Join(s.dir, "journal.tmp")
-	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	// O_NONBLOCK means nothing to a file, and spares package os four system calls.
+	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NONBLOCK, 0o600)
 	if err != nil {
 		return stateError(err)
 	}
