@@ -61,8 +61,11 @@ func (s *suite) run(only []string) (err error) {
 	groups := map[string]func(){
 		"patch": s.patches, "go": func() { s.snapshots("Go", s.goTree()) }, "linux": func() { s.snapshots("Linux", s.linuxTree()) },
 		"growth": s.growth, "history": s.history, "huge": s.huge,
-		"remote": func() { goBenchmarks("./backend/execshell", "./backend/incus") },
-		"launch": func() { goBenchmarks("./worktree/launch") },
+		"remote": func() {
+			goBenchmarks("./backend/execshell", "Edit/files=1$", "1s")
+			goBenchmarks("./backend/incus", "Patch", "5x")
+		},
+		"launch": func() { goBenchmarks("./worktree/launch", "Launch", "5x") },
 	}
 	if i := slices.IndexFunc(only, func(name string) bool { return groups[name] == nil }); i >= 0 {
 		return fmt.Errorf("there is no group %q: see -help", only[i])
@@ -79,8 +82,8 @@ func (s *suite) run(only []string) (err error) {
 }
 
 // goBenchmarks runs benchmarks that need a test bed, and so live beside it.
-func goBenchmarks(packages ...string) {
-	for line := range strings.Lines(output(append([]string{"go", "test", "-p", "1", "-run", "^$", "-bench", ".", "-v"}, packages...)...)) {
+func goBenchmarks(pkg, pattern, benchtime string) {
+	for line := range strings.Lines(output("go", "test", "-run", "^$", "-bench", pattern, "-benchtime", benchtime, "-v", pkg)) {
 		if strings.Contains(line, "/op") || strings.Contains(line, "SKIP") {
 			fmt.Println("    " + strings.Join(strings.Fields(line), " "))
 		}
