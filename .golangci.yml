@@ -50,6 +50,9 @@ linters:
       - linters: [errcheck]
         path: _test\.go$|^examples/quickstart/|^internal/bench/
         text: \.(Close|RemoveAll)`
+      - linters: [modernize]
+        path: _test\.go$
+        text: "^stringsbuilder:" # a few short strings
       - linters: [revive]
         path: _test\.go$
         text: "^(unused-parameter|context-as-argument):"

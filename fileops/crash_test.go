@@ -171,7 +171,7 @@ func (w *workspace) killedAt(step int, patch string) bool {
 	child.Env = append(os.Environ(), "WORKHOLD_KILL_DIR="+w.dir, "WORKHOLD_KILL_STATE="+w.state,
 		"WORKHOLD_KILL_STEP="+strconv.Itoa(step), "WORKHOLD_KILL_PATCH="+patch)
 	out, err := child.CombinedOutput()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.String() == "signal: killed" {
 		return true
 	} else if err != nil {
 		w.t.Fatalf("step %d: %v\n%s", step, err, out)

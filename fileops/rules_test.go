@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -370,8 +369,9 @@ func TestP18_P22_TheBoundUser(t *testing.T) {
 	if got := w.read(); got["shared"].Text != "2\n" || got["g6"].Text != "2\n" {
 		t.Errorf("got %v", got)
 	}
-	check(t, filepath.Walk(w.state, func(name string, info fs.FileInfo, err error) error {
-		if err == nil && info.Sys().(*syscall.Stat_t).Uid != 0 {
+	check(t, filepath.Walk(w.state, func(name string, _ fs.FileInfo, err error) error {
+		var st unix.Stat_t
+		if err = errors.Join(err, unix.Lstat(name, &st)); st.Uid != 0 {
 			t.Errorf("%s is not the caller's", name)
 		}
 		return err
