@@ -28,7 +28,7 @@ func (a *app) runCommand() *cobra.Command {
 		given  launch.Spec
 	)
 	cmd := &cobra.Command{
-		Use:   "run --repo REPO --name NAME [flags] -- COMMAND...",
+		Use:   "run [--repo REPO] --name NAME [flags] -- COMMAND...",
 		Short: "Run an agent sandboxed in its own checkout, and bring its work home",
 		Long: `Run COMMAND in a sandbox, in its own checkout of REPO. Its commits and its
 uncommitted work end up on the branch workhold/NAME, and the next run with
@@ -41,7 +41,7 @@ refused or failed; 126 or 127 if COMMAND could not be executed.`,
 	}
 	f := cmd.Flags()
 	f.SetInterspersed(false)
-	f.StringVar(&given.Repo, "repo", "", "the top directory of the `REPO`sitory (default: that of -C)")
+	f.StringVar(&given.Repo, "repo", "", "`REPO` is the top directory of the base repository (default: that of -C)")
 	f.StringVar(&given.Name, "name", "", "the `NAME` of the workspace, and of the branch workhold/NAME")
 	f.StringVar((*string)(&given.Mode), "mode", "", "`KIND` of workspace: private (the default), or linked, where COMMAND cannot commit")
 	f.StringVar((*string)(&given.Sandbox), "sandbox", "", "`KIND` of sandbox: landlock (the default), bwrap, or external as set up in --config")

@@ -24,7 +24,7 @@ func (a *app) worktreeCommand() *cobra.Command {
 		limits worktree.Limits
 	)
 	parent := &cobra.Command{Use: "worktree", Short: "List and remove the workspaces that run has kept"}
-	parent.PersistentFlags().StringVar(&dir, "repo", "", "the top directory of the `REPO`sitory (default: that of -C)")
+	parent.PersistentFlags().StringVar(&dir, "repo", "", "`REPO` is the top directory of the base repository (default: that of -C)")
 	parent.PersistentFlags().Int64Var(&limits.PackBytes, "max-pack-bytes", 0, "bring home at most `N` bytes of packed work from a workspace (default 2 GiB)")
 	add := func(use, short string, nargs int, do func(context.Context, *worktree.Repo, []string) error) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(nargs)}
