@@ -40,7 +40,7 @@ func (s *Store) Revert(ctx context.Context, before, after string) (safety backen
 		if err != nil {
 			return v.advise(err)
 		}
-		safety, err = v.change(ctx, "before reverting "+before+" to "+after, []string{before, after}, guide, func(p *plan) error {
+		safety, err = v.change(ctx, "before reverting the step from "+before+" to "+after, []string{before, after}, guide, func(p *plan) error {
 			if _, err := p.revert("", rootOf(from.Content), rootOf(to.Content), rootOf(p.Content), false); err != nil {
 				return err
 			}

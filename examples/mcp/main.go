@@ -33,7 +33,7 @@ func main() {
 	log.SetPrefix("workhold-mcp: ")
 	var c config
 	flag.StringVar(&c.dir, "C", "", "the workspace `directory`, as the backend sees it (required)")
-	flag.StringVar(&c.state, "state", "", "the `directory` for journals and checkpoints (default ~/.local/state/workhold)")
+	flag.StringVar(&c.state, "state", os.Getenv("WORKHOLD_STATE"), "the `directory` for journals and checkpoints, as for the workhold command")
 	flag.StringVar(&c.backend, "backend", "local", "local, incus, or shell with a command after the flags, such as: ssh host sh")
 	flag.StringVar(&c.instance, "instance", "", "the Incus instance's `name`")
 	flag.StringVar(&c.project, "project", "", "the Incus project's `name`")
