@@ -31,8 +31,14 @@ func (c *Client) Instance(name string) *Instance {
 	return &Instance{client: c, name: name, turn: semaphore.NewWeighted(1)}
 }
 
-// runner starts shells as one user. It is private because a session that did not
-// come from Open would have another location, and so share no lock or journal.
+// Start starts /bin/sh in the instance, as root, which makes an Instance a
+// backend.Runner. For a workspace use Open: a session made any other way has
+// another location, and so shares no lock or journal with those from Open.
+func (i *Instance) Start(ctx context.Context) (backend.Process, error) {
+	return runner{instance: i}.Start(ctx)
+}
+
+// runner starts shells as one user.
 type runner struct {
 	instance *Instance
 	user     backend.User
