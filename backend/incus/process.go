@@ -102,8 +102,9 @@ func (i *Instance) exec(ctx context.Context, user backend.User, command ...strin
 	p.ctx, p.release = context.WithCancel(context.WithoutCancel(ctx))
 	p.stdout, p.stderr = p.output(streams[1]), p.output(streams[2])
 	p.kill = sync.OnceFunc(func() {
-		hangUp()
+		// The streams go first, or the dying process's end of file could still reach them.
 		_, _ = p.stdout.Close(), p.stderr.Close()
+		hangUp()
 		close(p.killed)
 	})
 	p.readers.Go(func() { _ = p.receive(p.stdin, io.Discard) })
